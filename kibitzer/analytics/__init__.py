@@ -1,0 +1,1 @@
+"""Backtests, reports and the ratchet."""

@@ -1,0 +1,154 @@
+"""import, backtest and replay."""
+
+import os
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kibitzer.cli.options import format_option, scope_options
+from kibitzer.cli.output import Row, note, print_rows, printable, progress_bar
+from kibitzer.errors import KibitzerError
+
+HIT_COLUMNS = ["suggestion_type", "session_id", "agent_id", "sequence_number", "tool_use_id", "message", "followed"]
+_trials_option = click.option("--trials", is_flag=True, help="List the findings of trial patterns too.")
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--host", type=click.Choice(["claude", "codex", "gemini"]), help="Only this host's own folders.")
+@format_option
+def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None:
+    """Import transcripts, by default from the hosts' own folders.
+
+    Run it as often as you like: only what is new is added.
+    """
+    from kibitzer.home import Home
+    from kibitzer.hosts.registry import HOSTS
+    from kibitzer.ingest.importer import import_transcripts
+
+    started = time.monotonic()
+    if not paths:
+        folders = [folder for name in ([host] if host else HOSTS) for folder in HOSTS[name].transcript_folders(os.environ)]
+        if not (paths := [folder for folder in folders if folder.is_dir()]):
+            looked_in = ", ".join(map(str, folders)) or "the host's folder"
+            note(f"No transcripts in {looked_in}. Name a folder: kibitzer import PATH")
+    with progress_bar("Importing") as progress:
+        summary = import_transcripts(Home.locate(), paths, progress, note)
+    for line in summary.skips.lines():
+        note(line)
+    if output_format == "table":
+        click.echo(
+            f"Added {summary.sessions:,} sessions and {summary.calls:,} calls from {summary.files:,} files "
+            f"({summary.bytes / 1e6:,.0f} MB) in {time.monotonic() - started:.1f} s; "
+            f"{summary.unchanged_files:,} files were unchanged."
+        )
+    else:
+        row = vars(summary) | {"skipped": dict(summary.skips.counts)}
+        print_rows([row], ["sessions", "calls", "files", "unchanged_files", "bytes", "skipped"], output_format)
+
+
+@click.command()
+@click.argument("names", metavar="[ID or FILE]...", nargs=-1)
+@click.option("--hits", is_flag=True, help="List each suggestion.")
+@click.option("--context", type=click.IntRange(1, 100), metavar="N", help="Show each among N calls on either side.")
+@click.option("--set", "settings", multiple=True, metavar="PARAM=A,B", help="Compare values of a threshold.")
+@scope_options
+@click.option("--model", help="Only models with this in their name.")
+@click.option("--session", help="Only this session.")
+@_trials_option
+@format_option
+def backtest(
+    names: Sequence[str],
+    hits: bool,
+    context: int | None,
+    settings: Sequence[str],
+    project: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    model: str | None,
+    session: str | None,
+    trials: bool,
+    output_format: str,
+) -> None:
+    """Show what the coach would have said over your history.
+
+    With no argument all patterns compete, as they do live. Named ones run without the others, even if they are
+    switched off or on trial. The base rate is how often the advised thing happened with no coach.
+    """
+    from kibitzer.analytics.context import calls_around
+    from kibitzer.analytics.experiment import run_experiment
+    from kibitzer.analytics.scope import Scope
+    from kibitzer.home import Home
+    from kibitzer.store.database import reading
+
+    home = Home.locate()
+    with progress_bar("Backtesting") as progress:
+        result = run_experiment(home, names, settings, Scope(project, since, until, session), model, progress, note)
+    findings = [row for row in result.findings if trials or not row["trial"]]
+    if context:
+        with reading(home) as store:
+            _print_in_context(findings, calls_around(store, findings, context), result.varied, output_format)
+    elif hits:
+        print_rows(findings, [*HIT_COLUMNS, *result.varied], output_format)
+    else:
+        columns = ["sessions", "suggestions", "per_100_calls", "known", "base_rate", "trial"]
+        print_rows(result.summary, ["suggestion_type", *result.varied, *columns], output_format)
+    if not result.calls:
+        note("No stored calls match. `kibitzer import` reads your history.")
+    elif output_format == "table" and not result.varied:
+        advised = len({row["session_id"] for row in result.findings if not row["trial"]})
+        note(f"\nAdvice in {advised:,} of {result.sessions:,} sessions, over {result.calls:,} calls.")
+        if advised and not hits and not context:
+            note("`kibitzer backtest --context 5` shows each suggestion among its calls.")
+    for fault in result.faults:
+        note(f"Skipped {fault}")
+    if result.faults and names:
+        raise KibitzerError("mend the pattern and try again")
+
+
+def _print_in_context(
+    findings: Sequence[Row], around: list[list[dict[str, Any]]], varied: list[str], output_format: str
+) -> None:
+    if output_format != "table":
+        rows = [{**finding, "calls": calls} for finding, calls in zip(findings, around, strict=True)]
+        print_rows(rows, [*HIT_COLUMNS, *varied, "calls"], output_format)
+        return
+    for finding, calls in zip(findings, around, strict=True):
+        about = [finding["suggestion_type"], finding["session_id"], finding["agent_id"], finding["model"]]
+        click.secho(printable("  ".join(filter(None, about + [f"{name}={finding[name]}" for name in varied]))), bold=True)
+        prompt = None
+        for call in calls:
+            if call["prompt"] != prompt:
+                prompt = call["prompt"]
+                click.secho(printable(f"       > {' '.join(str(prompt).split())[:200]}"), dim=True)
+            ending = "" if call["outcome"] == "ok" else f"  [{call['outcome']}] {call['error'] or ''}"
+            line = f"{call['sequence_number']:>6} {call['tool_name']} {' '.join(call['subject'].split())}{ending}"
+            click.echo(printable(line.rstrip()))
+            if call["is_anchor"]:
+                click.secho(printable(f"       {finding['message']}"), fg="yellow")
+        click.echo()
+
+
+@click.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.option("--no-history", is_flag=True, help="Do not let patterns recall your stored earlier sessions.")
+@_trials_option
+@format_option
+def replay(paths: Sequence[Path], no_history: bool, trials: bool, output_format: str) -> None:
+    """Run hook events or transcripts through the live coach.
+
+    It uses a throwaway store: yours is not changed.
+    """
+    from kibitzer.analytics import replay
+    from kibitzer.home import Home
+    from kibitzer.patterns.setup import frozen_setups
+    from kibitzer.workspace.project import current_place
+
+    home = Home.locate()
+    paths = [Path("/dev/stdin") if str(path) == "-" else path for path in paths]
+    findings = replay.replay(home, paths, frozen_setups(home, current_place()), not no_history, note)
+    print_rows([row for row in findings if trials or not row["trial"]], HIT_COLUMNS, output_format)

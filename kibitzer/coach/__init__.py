@@ -1,0 +1,1 @@
+"""The live coach: which patterns are due, and what they say."""

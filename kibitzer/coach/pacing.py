@@ -1,0 +1,45 @@
+"""When a pattern may speak. The live coach and the backtest both decide here."""
+
+from dataclasses import dataclass, field
+
+from kibitzer.calls.row import ToolCall
+from kibitzer.home import digest
+from kibitzer.patterns.setup import Rule
+from kibitzer.store.journal import Status
+from kibitzer.store.tables import literal
+
+
+def is_due(rule: Rule, moment: ToolCall, frequency: int) -> bool:
+    """Right after a trigger, or when the turn crossed a multiple of the frequency."""
+    crossed = moment.sequence_number % frequency < (moment.new_calls or 0)
+    return crossed and "cadence" in rule.pattern.due or not set(rule.pattern.due).isdisjoint(moment.triggers or ())
+
+
+def is_due_sql(rule: Rule) -> str:
+    """`is_due` for many moments at once."""
+    crossed = "sequence_number % frequency < new_calls" if "cadence" in rule.pattern.due else "false"
+    return f"({crossed} OR list_has_any(triggers, {literal(rule.pattern.due)}::VARCHAR[]))"
+
+
+@dataclass
+class Pacing:
+    """One thread's memory: each pattern once, and never advice on two turns running."""
+
+    given: set[str] = field(default_factory=set)
+    last_turn: int = -1
+
+    def allows(self, rule: Rule, turn: int) -> bool:
+        return rule.pattern.id not in self.given and (rule.trial or turn > self.last_turn + 1)
+
+    def note(self, pattern_id: str, status: Status, turn: int) -> None:
+        """Withheld advice counts as given, so that both arms of a holdout go on alike."""
+        self.given.add(pattern_id)
+        if status != "trial":
+            self.last_turn = max(self.last_turn, turn)
+
+
+def status_of(rule: Rule, moment: ToolCall, holdout: float) -> Status:
+    if rule.trial:
+        return "trial"
+    draw = int(digest("holdout", moment.session_id, moment.agent_id, rule.pattern.id)[:8], 16) / 2**32
+    return "withheld" if draw < holdout else "delivered"

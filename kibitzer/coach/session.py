@@ -1,0 +1,74 @@
+"""A live session. Its journal is the truth: whatever another process appended there is read before going on."""
+
+from collections import defaultdict, deque
+
+from kibitzer import files
+from kibitzer.calls.row import ToolCall
+from kibitzer.calls.timeline import ClassifierFor, Timeline
+from kibitzer.coach.pacing import Pacing
+from kibitzer.events.model import Event
+from kibitzer.home import Home
+from kibitzer.store import journal
+from kibitzer.store.journal import Finding, Record
+from kibitzer.workspace.project import Place
+
+_ECHO_SECONDS = 5
+
+
+class Session:
+    def __init__(self, home: Home, session_id: str, classifier_for: ClassifierFor) -> None:
+        self.id = session_id
+        self.timeline = Timeline(session_id, classifier_for)
+        self.pacing: dict[str | None, Pacing] = defaultdict(Pacing)
+        self.findings: dict[tuple[str | None, str], Finding] = {}
+        self._path = journal.journal_path(home, session_id)
+        self._offset = 0
+        self._event_ids: set[str] = set()
+        self._latest: deque[Event] = deque(maxlen=32)
+
+    @property
+    def place(self) -> Place | None:
+        project, root = self.timeline.project, self.timeline.root
+        return Place(project, root) if project and root else None
+
+    @property
+    def host(self) -> str:
+        return self._latest[-1].host if self._latest else "claude"
+
+    def catch_up(self) -> bool:
+        """False if the journal has been removed, and this state with it."""
+        found = files.stamp(self._path)
+        size = found[1] if found else 0
+        while size > self._offset:
+            records, end, _ = journal.read(self._path, self._offset, limit=1000)
+            for record in records:
+                self._apply(record)
+            if end == self._offset:
+                break
+            self._offset = end
+        return size >= self._offset
+
+    def has_seen(self, event: Event) -> bool:
+        """The same delivery again, or the same event through a second wiring, such as the plugin."""
+        return event.event_id in self._event_ids or any(
+            other.content_hash == event.content_hash is not None
+            and other.origin != event.origin
+            and abs((event.received_at - other.received_at).total_seconds()) < _ECHO_SECONDS
+            for other in self._latest
+        )
+
+    def record(self, *records: Record) -> list[ToolCall]:
+        start, end = journal.append(self._path, *records)
+        if start == self._offset:
+            self._offset = end
+        return [row for record in records for row in self._apply(record)]
+
+    def _apply(self, record: Record) -> list[ToolCall]:
+        if isinstance(record, Finding):
+            self.findings[record.agent_id, record.suggestion_type] = record
+            self.pacing[record.agent_id].note(record.suggestion_type, record.status, record.turn_number)
+        elif isinstance(record, Event) and record.event_id not in self._event_ids:
+            self._event_ids.add(record.event_id)
+            self._latest.append(record)
+            return self.timeline.add(record)
+        return []

@@ -1,0 +1,172 @@
+"""Secrets out of text, before anything is written.
+
+Every expression is bounded or possessive, so time is linear in the input. Each runs only when one of
+its cue words is present, which most text lacks.
+"""
+
+import re
+from collections.abc import Callable
+
+MARK = "[redacted]"
+# Read this far past a cut, so that a secret lying across it is still recognised.
+_MARGIN = 300
+
+_SECRET_WORD = (
+    r"pass(?:word|wd|phrase)|(?<![a-z])(?:pass|auth)|(?<=[_;])pwd|secret|token|credentials?|cookie"
+    r"|(?:api|access|private|secret|signing|encryption|master|account|auth|license)[_-]?key"
+    r"|(?-i:(?<=[A-Z]_)KEY)"
+)
+_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD}|authorization)$", re.I)
+_VALUE = r"""(?P<secret>\\?"[^"\n]{1,300}+"?|'[^'\n]{1,300}+'?|[^\s"'`]++)"""
+_NOT_A_SECRET = re.compile(
+    r"""[$<{(\[%*=>&|~]|\\?["'](?:[$<{%\[]|\s)|\.{0,2}/[\w.-]+/|[\w.:]{1,80}+[(\[<]|-{1,2}[a-z]
+    |\W{0,3}(?:none|null|nil|true|false|undefined|str|string|bytes|int|number|bool|boolean|any|await|new
+       |required|optional|include|omit|same-origin|\d{1,3})\W{0,3}$|\W{0,20}$""",
+    re.I | re.X,
+)
+_NAME_IN_CODE = re.compile(r"[A-Za-z_][A-Za-z_.?!]*[,;)}\]:]*")
+_SOUNDS_LIKE_A_NAME = re.compile(r"pass|secret|token|key|auth|cred|\w\.\w|[,;)]$", re.I)
+
+
+def _is_literal(match: re.Match[str]) -> bool:
+    """Tell `password=hunter2` from `token = next_token()` and `password: str`."""
+    value, name, sign = match["secret"], match["name"], match["sign"]
+    if _NOT_A_SECRET.match(value) or name in ("PASS", "Pass") and ":" in sign:
+        return False
+    if not _NAME_IN_CODE.fullmatch(value) or sign == "=" and name.isupper():
+        return True
+    if _SOUNDS_LIKE_A_NAME.search(value):
+        # `f(token=token)` is code; `password=opensesamekey` is not.
+        return sign == "=" and len(value) >= 12 and value.isalpha() and "pass" in name.lower()
+    return name.lower().startswith(("passw", "passp", "pwd")) or len(value) >= 16
+
+
+def _is_given(match: re.Match[str]) -> bool:
+    return not _NOT_A_SECRET.match(match["secret"])
+
+
+def _is_no_word(match: re.Match[str]) -> bool:
+    value = match["secret"].rstrip(".,;:)")
+    odd = re.search(r"[A-Za-z]", value) and re.search(r"[\d!@#%^&*+]", value)
+    return _is_given(match) and len(value) >= 6 and bool(odd) and not re.search(r"/|\.\w{1,4}\b", value)
+
+
+def _has_digit(match: re.Match[str]) -> bool:
+    value = match["secret"]
+    return any(map(str.isdigit, value)) or value != value.lower()
+
+
+def _always(_: re.Match[str]) -> bool:
+    return True
+
+
+_Rule = tuple[tuple[str, ...], re.Pattern[str], Callable[[re.Match[str]], bool]]
+_NAMED = ("pass", "pwd", "secret", "token", "key", "credential", "auth", "cookie")
+_PREFIXES = (
+    "sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_",
+    "github_pat_", "glpat-", "xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", "AIza", "ya29.", "GOCSPX-", "npm_",
+    "pypi-", "hf_", "dop_v1_", "shpat_", "gsk_", "xai-", "SG.", "hvs.", "lin_api_", "dckr_pat_", "sbp_",
+)  # fmt: skip
+_RULES: list[_Rule] = [
+    (
+        ("private key",),
+        re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?P<secret>(?:[^-]++|-(?!----))++)"),
+        lambda match: len(match["secret"].strip()) > 8,
+    ),
+    (("-----end",), re.compile(r"(?m)^(?P<secret>[A-Za-z0-9+/=]{16,}+)\r?$"), _always),
+    (
+        tuple(prefix.lower() for prefix in _PREFIXES),
+        re.compile(
+            rf"(?<![A-Za-z0-9/.-])(?P<secret>(?:{'|'.join(map(re.escape, _PREFIXES))})[\w.-]{{16,}}+)"
+        ),
+        _has_digit,
+    ),
+    (("akia", "asia"), re.compile(r"\b(?P<secret>A[KS]IA[A-Z0-9]{16})\b"), _always),
+    (("eyj",), re.compile(r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{4,}+\.[\w-]*+)"), _always),
+    (("://",), re.compile(r"://[^\s:/@]{0,100}+:(?P<secret>[^\s/]{1,200})@"), _is_given),
+    (
+        ("hooks.slack", "/webhooks/", "sig=", "signature="),
+        re.compile(r"(?:slack\.com/services/|/api/webhooks/|[?&-](?i:sig|signature)=)(?P<secret>[\w/%+=-]{16,}+)"),
+        _always,
+    ),
+    (
+        ("authorization",),
+        re.compile(r"(?i)authorization\\?[\"']?\s?[:=]\s?\\?[\"']?(?:(?:bearer|basic|token) )?+" + _VALUE),
+        lambda match: _is_given(match) and len(match["secret"]) >= 8,
+    ),
+    (("bearer ",), re.compile(r"(?i)bearer (?P<secret>[\w.~+/=-]{8,}+)"), _has_digit),
+    (
+        _NAMED,
+        re.compile(
+            rf"(?i)(?P<name>{_SECRET_WORD})(?:_?\d|_base)?\\?[\"']?\]?(?:: ?str(?:ing)?(?= ?=))?"
+            rf"(?P<sign>[ \t]{{0,20}}+(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,20}}+){_VALUE}"
+        ),
+        _is_literal,
+    ),
+    (_NAMED, re.compile(rf"(?i)--[a-z-]{{0,30}}?(?:{_SECRET_WORD}) {_VALUE}"), _is_given),
+    (
+        _NAMED,
+        re.compile(rf"(?i)(?:{_SECRET_WORD}|api key)(?: for [\w@.-]{{1,40}})?(?: is| was| to)?:? {_VALUE}"),
+        _is_no_word,
+    ),
+    (
+        ("password", "passphrase", "identified by"),
+        re.compile(rf"(?i:pass(?:word|phrase) is:? |(?:password|identified by) (?=')){_VALUE}"),
+        lambda match: _is_given(match) and (len(match["secret"]) >= 13 or match["secret"][0] in "'\""),
+    ),
+    (("curl",), re.compile(r"\s(?:-u|--user) ?[\"']?[^\s:]{1,100}+:(?P<secret>[^\s\"']++)"), _is_given),
+    (
+        ("mysql", "mariadb", "sshpass", " login", "redis-cli", "mongo"),
+        re.compile(
+            r"(?:(?:mysql\w{0,5}|mariadb) [^\n|;&]{0,200}?(?<= )-p"
+            r"|(?:sshpass|login|mongosh|mongo) [^\n|;&]{0,200}?(?<= )-p ?"
+            r"|redis-cli [^\n|;&]{0,200}?(?<= )-a )" + _VALUE
+        ),
+        _is_given,
+    ),
+]
+_CUES = tuple({cue for cues, _, _ in _RULES for cue in cues})
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name[-40:]))
+
+
+def redact(text: str) -> str:
+    if len(text) < 8:
+        return text
+    present = set(filter(text.lower().__contains__, _CUES))
+    if not present:
+        return text
+    for cues, expression, applies in _RULES:
+        if not present.isdisjoint(cues):
+            text = _mask(text, expression, applies)
+    return text
+
+
+def _mask(text: str, expression: re.Pattern[str], applies: Callable[[re.Match[str]], bool]) -> str:
+    kept, position = [], 0
+    for match in filter(applies, expression.finditer(text)):
+        start, end = match.span("secret")
+        # Quotes and separators stay, so that a command still parses.
+        value = match["secret"]
+        start += len(value) - len(value.lstrip("\\\"'"))
+        end -= len(value) - len(value.rstrip("\\\"';)"))
+        kept += [text[position:start], MARK]
+        position = max(start, end)
+    return "".join(kept) + text[position:]
+
+
+def well_formed(text: str) -> str:
+    """Without the lone surrogates that JavaScript hosts leave where they cut a string."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def excerpt(text: str, limit: int) -> str:
+    """The start of a text, redacted."""
+    kept = redact(well_formed(text[: limit + _MARGIN]))
+    return kept if len(text) <= limit else kept[:limit] + "…"
+
+
+def tail_excerpt(text: str, limit: int) -> str:
+    return redact(well_formed(text[-limit - _MARGIN :]))[-limit:]

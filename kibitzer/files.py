@@ -1,0 +1,57 @@
+"""Reading and replacing small files."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from kibitzer.errors import KibitzerError
+
+MAX_TEXT_BYTES = 1_000_000
+
+Stamp = tuple[int, int, int] | None
+
+
+def stamp(path: Path | str) -> Stamp:
+    """A value that changes whenever the file does."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - on the hook's path, and a third of pathlib's cost
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES, newline: str | None = None) -> str:
+    """Read a file that a person wrote."""
+    try:
+        if path.stat().st_size > limit:
+            raise KibitzerError(f"{path}: larger than the limit of {limit // 1000:,} kB; shorten it")
+        with path.open(encoding="utf-8-sig", newline=newline) as file:
+            return file.read()
+    except UnicodeDecodeError as error:
+        raise KibitzerError(f"{path}: not UTF-8 text at byte {error.start}; save it as UTF-8") from None
+    except OSError as error:
+        raise KibitzerError(f"{path}: {error.strerror}") from None
+
+
+def replace(path: Path, content: bytes) -> None:
+    """Write all or nothing, through a symlink, keeping the mode. A new file is private."""
+    target = path.resolve()
+    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def append(path: Path, content: bytes) -> int:
+    """Append in one write, so that concurrent writers do not interleave. Returns the new end."""
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        return file.tell()

@@ -1,0 +1,1 @@
+"""The process that the host starts for every event."""

@@ -1,0 +1,1 @@
+"""One adapter per coding agent. Everything else sees one event shape."""

@@ -1,0 +1,71 @@
+"""Codex."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from kibitzer.calls.outcomes import NOT_APPLIED
+from kibitzer.events import lines, model
+from kibitzer.events.model import Event
+from kibitzer.events.trim import response_text, trim_call
+from kibitzer.hosts.base import Arrival, Environment, Host, Raw, ServerTable, identify, user_home
+from kibitzer.hosts.codex import patches, transcript
+from kibitzer.hosts.documents import lookup
+from kibitzer.hosts.recorder import Recorder
+
+
+class Codex(Host):
+    name = "codex"
+    title = "Codex"
+    after_init = "Codex skips hooks, silently, until you trust them: start `codex`, run /hooks and approve them."
+
+    def event(self, raw: Raw, arrival: Arrival) -> Event:
+        event = self.common_event(raw, arrival)
+        payload = event.payload
+        payload.batched = False
+        if event.event_name in (model.PROMPT, model.STOP):
+            payload.headless = transcript.is_headless(raw.get("transcript_path"))
+        if "tool_name" not in raw:
+            return event
+
+        identify(payload, raw, event.event_id)
+        arguments = raw.get("tool_input", {})
+        response = response_text(raw.get("tool_response"))
+        if payload.tool_name == "apply_patch":
+            patch = str(lookup(raw, ("tool_input",)).get("command", ""))
+            arguments = patches.as_edit(patch)
+            # A patch that fails sends nothing after this event, so this is the time to notice.
+            payload.silent_if_failed = event.event_name == model.ANNOUNCEMENT
+            if payload.silent_if_failed and patches.is_sure_to_fail(patch, payload.cwd or ""):
+                payload.is_error, response = True, NOT_APPLIED
+        elif event.event_name == model.CALL and (code := _exit_code(raw, payload.tool_use_id)):
+            payload.is_error, response = True, transcript.failure_text(code, response)
+        trim_call(payload, arguments, response)
+        return event
+
+    def read_transcript(self, path: Path, recorder: Recorder) -> Iterator[None]:
+        return transcript.read_transcript(path, recorder)
+
+    def folder(self, environment: Environment) -> Path:
+        return Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex")
+
+    def transcript_folders(self, environment: Environment) -> list[Path]:
+        return [self.folder(environment) / name for name in ("sessions", "archived_sessions")]
+
+    def hooks_file(self, root: Path | None, environment: Environment) -> Path:
+        return (root / ".codex" if root else self.folder(environment)) / "hooks.json"
+
+    def hook_events(self, per_call: bool) -> dict[str, str | None]:
+        events = [model.CALL, model.PROMPT, model.STOP, model.SESSION_START, model.SESSION_END]
+        return {model.ANNOUNCEMENT: "apply_patch", **dict.fromkeys(events)}
+
+    def server_tables(self, root: Path, environment: Environment) -> list[ServerTable]:
+        folders = (root / ".codex", self.folder(environment))
+        return [ServerTable(folder / "config.toml", ("mcp_servers",)) for folder in folders]
+
+
+def _exit_code(raw: Raw, call_id: str) -> int | None:
+    """The hook's payload has none; the transcript does."""
+    for line in lines.last_records(raw.get("transcript_path"), call_id.encode()):
+        if (code := transcript.exit_code_of(lookup(line, ("payload",)), call_id)) is not None:
+            return code
+    return None

@@ -1,0 +1,74 @@
+"""Gemini CLI."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from kibitzer.events import lines, model
+from kibitzer.events.model import Event
+from kibitzer.events.trim import response_text, trim_call
+from kibitzer.hosts.base import Arrival, Environment, Host, Raw, ServerTable, identify, text, user_home
+from kibitzer.hosts.documents import lookup
+from kibitzer.hosts.gemini import transcript
+from kibitzer.hosts.recorder import Recorder
+
+COMMON_NAMES = {
+    "AfterTool": model.CALL,
+    "BeforeAgent": model.PROMPT,
+    "AfterAgent": model.STOP,
+    "BeforeTool": model.ANNOUNCEMENT,
+    "BeforeModel": "BeforeModel",
+    "PreCompress": "PreCompress",
+}
+
+
+class Gemini(Host):
+    name = "gemini"
+    title = "Gemini CLI"
+    timeout = 10_000
+    after_init = "Gemini CLI runs a project's hooks only in a folder that you have trusted there."
+
+    def event(self, raw: Raw, arrival: Arrival) -> Event:
+        event = self.common_event(raw, arrival, COMMON_NAMES.get(str(raw.get("hook_event_name"))))
+        payload = event.payload
+        payload.batched = False
+        payload.model = payload.model or text(lookup(raw, ("llm_request",)), "model")
+        if event.event_name in (model.PROMPT, model.STOP):
+            payload.headless = arrival.environment.get("KIBITZER_HEADLESS") == "1"
+        if "tool_name" not in raw:
+            return event
+
+        identify(payload, raw, event.event_id)
+        payload.tool_name = transcript.common_tool_name(payload.tool_name)
+        error = lookup(raw, ("tool_response", "error"))
+        given = error.get("message") or lookup(raw, ("tool_response",)).get("llmContent")
+        response, failed = transcript.plain_result(payload.tool_name, response_text(given))
+        payload.is_error = failed or bool(error)
+        # Gemini CLI drops the context of a hook whose tool failed; what is due waits for the next call.
+        payload.mute = bool(error)
+        if payload.is_error and event.event_name == model.CALL:
+            event.event_name = model.FAILURE
+        trim_call(payload, raw.get("tool_input", {}), response)
+        named = (text(line, "model") for line in lines.last_records(raw.get("transcript_path"), b'"gemini"'))
+        payload.model = payload.model or next(filter(None, named), None)
+        return event
+
+    def continuation(self, text: str) -> Raw:
+        return {"decision": "deny", "reason": text}
+
+    def read_transcript(self, path: Path, recorder: Recorder) -> Iterator[None]:
+        return transcript.read_transcript(path, recorder)
+
+    def folder(self, environment: Environment) -> Path:
+        return Path(environment.get("GEMINI_CLI_HOME") or user_home(environment)) / ".gemini"
+
+    def transcript_folders(self, environment: Environment) -> list[Path]:
+        return sorted(self.folder(environment).glob("tmp/*/chats"))
+
+    def hooks_file(self, root: Path | None, environment: Environment) -> Path:
+        return (root / ".gemini" if root else self.folder(environment)) / "settings.json"
+
+    def hook_events(self, per_call: bool) -> dict[str, str | None]:
+        return dict.fromkeys(["AfterTool", "BeforeAgent", "AfterAgent", model.SESSION_START, model.SESSION_END])
+
+    def server_tables(self, root: Path, environment: Environment) -> list[ServerTable]:
+        return [ServerTable(self.hooks_file(scope, environment), ("mcpServers",)) for scope in (root, None)]

@@ -1,0 +1,1 @@
+"""Into the store: from journals, and from the hosts' transcripts."""

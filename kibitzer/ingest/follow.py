@@ -1,0 +1,50 @@
+"""Whether advice was followed. It is judged when a session is stored, off the hook's path."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from kibitzer import problems
+from kibitzer.calls.row import ToolCall, thread_key
+from kibitzer.errors import KibitzerError
+from kibitzer.home import Home, digest
+from kibitzer.patterns.bulk import BulkSandbox
+from kibitzer.patterns.sandbox import Hit
+from kibitzer.patterns.setup import put_aside, set_aside
+from kibitzer.patterns.watchdog import exit_with
+from kibitzer.store import tables
+from kibitzer.store.journal import FollowUp
+from kibitzer.store.tables import Connection
+
+
+def judge_findings(home: Home, store: Connection, session_ids: Sequence[str], threads: dict[int, list[ToolCall]]) -> None:
+    findings = tables.fetch(
+        store,
+        "SELECT rowid, * FROM findings WHERE session_id IN (SELECT unnest(?::VARCHAR[])) AND follow_up IS NOT NULL",
+        [session_ids],
+    )
+    if not findings:
+        return
+    current = ""
+
+    def give_up(reason: str) -> None:
+        # Or the same query would stop every later attempt to store this session.
+        put_aside(home, digest(current), reason)
+        exit_with(f"a follow query was set aside, since {reason}; run the command again")
+
+    with BulkSandbox(give_up, seconds=1) as sandbox:
+        for finding in findings:
+            follow_up = msgspec.json.decode(finding["follow_up"], type=FollowUp)
+            place = thread_key(finding["session_id"], finding["agent_id"]), finding["sequence_number"]
+            if digest(current := follow_up.query) in set_aside(home):
+                continue
+            try:
+                follow = sandbox.compile_follow(follow_up.query)
+                around = threads[place[0]][max(place[1] - follow.back, 0) : place[1] + follow.ahead]
+                tables.load_calls(sandbox.connection, around, follow.columns)
+                followed = sandbox.followed(follow, {place: Hit(follow_up.hit, follow_up.hit_type)}).get(place)
+            except KibitzerError as error:
+                problems.record(home, f"follow query of {finding['suggestion_type']}", error)
+                continue
+            if followed != finding["followed"]:
+                store.execute("UPDATE findings SET followed = ? WHERE rowid = ?", [followed, finding["rowid"]])

@@ -1,0 +1,1 @@
+"""Short lessons for the human."""

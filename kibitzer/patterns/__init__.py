@@ -1,0 +1,1 @@
+"""Pattern files and the sandbox that runs them."""

@@ -1,0 +1,86 @@
+"""Adds to an event what is true on this machine as it arrives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from kibitzer import files, problems
+from kibitzer.calls.classifier import absolute
+from kibitzer.coach.session import Session
+from kibitzer.errors import KibitzerError
+from kibitzer.events import model
+from kibitzer.events.model import Workspace
+from kibitzer.events.trim import PATH_KEYS
+from kibitzer.home import Home
+from kibitzer.hosts.registry import configured_servers
+from kibitzer.patterns.setup import Setup
+from kibitzer.runner.request import Request
+from kibitzer.workspace import disk
+from kibitzer.workspace.sources import Sources
+from kibitzer.workspace.survey import survey
+
+_MAX_KEPT = 100
+
+
+@dataclass
+class _Survey:
+    made_for: tuple[object, ...]
+    workspace: Workspace
+
+
+class Observer:
+    def __init__(self, home: Home, wait_for_sources: float = 0) -> None:
+        self._home = home
+        self._wait_for_sources = wait_for_sources
+        self._surveys: dict[str, _Survey] = {}
+        self._sources: dict[str, Sources] = {}
+        self._active: Sources | None = None
+
+    def add_facts(self, request: Request, session: Session, setup: Setup) -> None:
+        payload = request.event.payload
+        if payload.root:
+            workspace = self._workspace(request, Path(payload.root), setup)
+            if workspace != session.timeline.workspace:
+                payload.workspace = workspace  # recorded only when it changes
+        earlier = session.timeline.thread(request.event.agent_id).calls
+        for call in payload.calls:
+            actions = setup.classifier.tool_actions(call.tool_name)
+            path = next((call.tool_input[key] for key in PATH_KEYS if call.tool_input.get(key)), None)
+            if isinstance(path, str) and ("read" in actions or "edit" in actions):
+                call.disk = disk.look_at(absolute(path, payload.cwd), payload.root, "edit" in actions, earlier)
+
+    def poll_sources(self) -> None:
+        """Between events."""
+        for sources in self._sources.values():
+            sources.refresh(agent_is_active=sources is self._active)
+        self._active = None
+
+    def _workspace(self, request: Request, root: Path, setup: Setup) -> Workspace:
+        event, environment = request.event, request.environment
+        made_for = (root, setup, files.stamp(f"{root}/.mcp.json"))
+        known = self._surveys.get(event.session_id)
+        if not known or known.made_for != made_for or event.event_name == model.SESSION_START:
+            if len(self._surveys) >= _MAX_KEPT:
+                self._surveys.clear()
+                self._sources.clear()
+            known = self._surveys[event.session_id] = _Survey(made_for, self._survey(request, root, setup))
+        if str(root) not in self._sources:
+            self._sources[str(root)] = Sources(self._home, root, environment)
+        self._active = sources = self._sources[str(root)]
+        if self._wait_for_sources:
+            sources.refresh(agent_is_active=True)
+            sources.wait(self._wait_for_sources)
+        return msgspec.structs.replace(known.workspace, **sources.facts) if sources.facts else known.workspace
+
+    def _survey(self, request: Request, root: Path, setup: Setup) -> Workspace:
+        servers = ["kibitzer"] if request.event.origin.startswith("plugin") else []
+        try:
+            servers += configured_servers(request.host, root, request.environment)
+        except KibitzerError as error:
+            problems.record(self._home, "tool discovery", error)
+        try:
+            return survey(root, servers, setup.settings, request.environment)
+        except OSError as error:
+            problems.record(self._home, "tool discovery", error)
+            return Workspace(setup.settings["coach"]["default_mode"], servers)

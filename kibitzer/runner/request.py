@@ -1,0 +1,63 @@
+"""What the client sent, as an event."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from zlib import crc32
+
+from kibitzer.errors import KibitzerError, unknown_name
+from kibitzer.events.model import Event
+from kibitzer.home import Home
+from kibitzer.hosts.base import Arrival, Environment, Host
+from kibitzer.hosts.registry import HOSTS, host_of_payload, parse_payload
+from kibitzer.store import journal
+from kibitzer.workspace.project import Place, find_place
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Request:
+    event: Event
+    host: Host
+    raw_event_name: str
+    environment: Environment
+    host_pid: str
+
+
+def read_request(header: dict[str, Any], body: bytes) -> Request:
+    options, environment = header["options"], header["environment"]
+    raw = parse_payload(body)
+    if options.get("host", "claude") not in HOSTS:
+        raise KibitzerError(unknown_name("host", options["host"], HOSTS))
+    host = HOSTS[options["host"]] if "host" in options else host_of_payload(raw)
+    arrival = Arrival(
+        event_id=header["id"],
+        received_at=_EPOCH + timedelta(microseconds=header["time"]),
+        origin=" ".join(filter(None, (options.get("via", "hook"), options.get("calls")))),
+        batched={"batch": True, "each": False}.get(options.get("calls")),
+        environment=environment,
+    )
+    event = host.event(raw, arrival)
+    event.content_hash = crc32(body)
+    pid = environment.get("CLAUDE_PID") if host.name == "claude" else None
+    return Request(event, host, str(raw["hook_event_name"]), environment, pid or options.get("pid", ""))
+
+
+def locate(request: Request, so_far: Place | None) -> None:
+    """Record the event's project."""
+    payload = request.event.payload
+    if not so_far and (started_in := request.environment.get("CLAUDE_PROJECT_DIR")) and payload.cwd:
+        so_far = find_place(started_in) if payload.cwd.startswith(started_in) else None
+    if place := find_place(payload.cwd, so_far) if payload.cwd else so_far:
+        payload.project, payload.root = place
+
+
+def journal_only(home: Home, header: dict[str, Any], body: bytes) -> None:
+    """Keep an event that no coach will see in time."""
+    request = read_request(header, body)
+    home.prepare()
+    path = journal.journal_path(home, request.event.session_id)
+    if not path.exists():
+        locate(request, None)
+    journal.append(path, request.event)

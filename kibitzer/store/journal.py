@@ -1,0 +1,88 @@
+"""One append-only file per session. Nothing is acknowledged before it is here."""
+
+import os
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from kibitzer import files
+from kibitzer.events.model import Event
+from kibitzer.home import Home, digest
+
+Status = Literal["delivered", "withheld", "trial"]
+
+
+class FollowUp(Struct):
+    """All that is needed to judge a finding later, whatever becomes of the pattern's file."""
+
+    query: str
+    hit: str
+    hit_type: str
+
+
+class Finding(Struct, tag="finding"):
+    suggestion_type: str
+    pattern_version: int
+    status: Status
+    session_id: str
+    agent_id: str | None
+    sequence_number: int
+    turn_number: int
+    tool_use_id: str
+    message: str
+    model: str | None
+    project: str | None
+    host: str
+    suggested_at: datetime
+    holdout: float
+    follow_up: FollowUp | None
+    followed: bool | None = None
+
+
+class PatternRun(Struct, tag="run"):
+    session_id: str
+    suggestion_type: str
+    ran_at: datetime
+    elapsed_ms: float
+    failed: bool
+
+
+Record = Event | Finding | PatternRun
+_DECODER = msgspec.json.Decoder(Record)
+
+
+def journal_path(home: Home, session_id: str) -> Path:
+    return home.journals / f"{digest(session_id)}.jsonl"
+
+
+def sizes(home: Home) -> dict[str, int]:
+    entries = os.scandir(home.journals) if home.journals.is_dir() else ()
+    return {entry.name: found[1] for entry in entries if entry.name.endswith(".jsonl") and (found := files.stamp(entry.path))}
+
+
+def append(path: Path, *records: Record) -> tuple[int, int]:
+    """Returns where the records start and end. The first newline ends any line that a crash left torn."""
+    content = b"\n" + b"\n".join(map(msgspec.json.encode, records)) + b"\n"
+    end = files.append(path, content)
+    return end - len(content), end
+
+
+def read(path: Path, offset: int = 0, limit: int | None = None) -> tuple[list[Record], int, int]:
+    """The whole records after an offset, the offset after them, and the number of damaged lines."""
+    records: list[Record] = []
+    damaged = 0
+    with path.open("rb") as file:
+        file.seek(offset)
+        for line in islice(file, limit):
+            if not line.endswith(b"\n"):
+                break  # still being written
+            offset += len(line)
+            try:
+                records += [_DECODER.decode(line)] if len(line) > 1 else []
+            except ValueError:
+                damaged += 1
+    return records, offset, damaged

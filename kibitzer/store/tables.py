@@ -1,0 +1,116 @@
+"""Rows in and out of DuckDB. They travel as JSON, which both sides handle at native speed."""
+
+import glob
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+import duckdb
+import msgspec
+from msgspec import inspect
+
+from kibitzer.calls.row import ToolCall
+
+Connection = duckdb.DuckDBPyConnection
+Types = Mapping[str, str]
+
+_ROWS_PER_INSERT = 5000
+# The product makes no network calls, and SQL never reaches Python's variables.
+OFFLINE = {
+    "autoinstall_known_extensions": "false",
+    "autoload_known_extensions": "false",
+    "python_enable_replacements": "false",
+}
+
+
+def connect(**config: str) -> Connection:
+    """An in-memory instance. Stored times are UTC, so `now()` must be too."""
+    connection = duckdb.connect(config={**OFFLINE, "temp_directory": "", **config})
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+def literal(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    if value is None or isinstance(value, bool):
+        return {None: "NULL", True: "true", False: "false"}[value]
+    if isinstance(value, int | float):
+        return f"({value!r})" if value < 0 else repr(value)
+    if isinstance(value, datetime):
+        return f"TIMESTAMP '{value.astimezone(UTC).replace(tzinfo=None)}'"
+    return "'" + str(value).replace("'", "''").replace("\0", "") + "'"
+
+
+def without_globs(path: str) -> str:
+    """DuckDB's readers take every path as a pattern."""
+    return glob.escape(path)
+
+
+def column_types(connection: Connection, relation: str) -> dict[str, str]:
+    return {name: kind for name, kind, *_ in connection.execute(f"DESCRIBE {relation}").fetchall()}
+
+
+def from_json(source: str, types: Types) -> str:
+    """A query for the rows of a JSON array."""
+    structure = literal(msgspec.json.encode([types]).decode())
+    return f"SELECT unnest(from_json({source}::VARCHAR, {structure}), max_depth := 2)"
+
+
+def insert(connection: Connection, table: str, rows: Sequence[object]) -> None:
+    query = from_json("$1", column_types(connection, table)) if rows else ""
+    for start in range(0, len(rows), _ROWS_PER_INSERT):
+        encoded = msgspec.json.encode(rows[start : start + _ROWS_PER_INSERT]).decode()
+        connection.execute(f"INSERT INTO {table} {query}", [encoded])
+
+
+def create(connection: Connection, table: str, types: Types) -> None:
+    columns = ", ".join(f'"{name}" {kind}' for name, kind in types.items())
+    connection.execute(f"CREATE OR REPLACE TABLE {table} ({columns})")
+
+
+def fetch(connection: Connection, query: str, parameters: object = None) -> list[dict[str, Any]]:
+    result = connection.execute(query, parameters)
+    names = [column[0] for column in result.description or []]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def fetch_column(connection: Connection, query: str, parameters: object = None) -> list[Any]:
+    return [row[0] for row in connection.execute(query, parameters).fetchall()]
+
+
+def narrowed(calls: Iterable[ToolCall], columns: Iterable[str]) -> list[dict[str, Any]]:
+    return [{name: getattr(call, name) for name in columns} for call in calls]
+
+
+def load_calls(connection: Connection, calls: Iterable[ToolCall], columns: Sequence[str]) -> None:
+    create(connection, "tool_calls", {name: call_types()[name] for name in columns})
+    insert(connection, "tool_calls", narrowed(calls, columns))
+
+
+@cache
+def call_types() -> dict[str, str]:
+    """The columns of `tool_calls`, for instances that do not hold the store."""
+    row = inspect.type_info(ToolCall)
+    assert isinstance(row, inspect.StructType)
+    return {field.name: _sql_type(field.type) for field in row.fields}
+
+
+def _sql_type(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.UnionType():
+            return _sql_type(kind.types[0])
+        case inspect.ListType() | inspect.VarTupleType():
+            return _sql_type(kind.item_type) + "[]"
+        case inspect.StructType():
+            members = ", ".join(f'"{field.name}" {_sql_type(field.type)}' for field in kind.fields)
+            return f"STRUCT({members})"
+    scalars = {
+        inspect.StrType: "VARCHAR",
+        inspect.IntType: "BIGINT",
+        inspect.BoolType: "BOOLEAN",
+        inspect.DateTimeType: "TIMESTAMP",
+        inspect.DictType: "JSON",
+    }
+    return scalars[type(kind)]

@@ -1,0 +1,1 @@
+"""Facts about the machine, recorded with an event so that a backtest sees what the coach saw."""

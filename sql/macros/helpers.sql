@@ -1,0 +1,44 @@
+-- Words that several patterns share.
+
+CREATE TEMP MACRO did(actions, action) AS list_contains(actions, action);
+
+-- Anything that would show whether the code works.
+CREATE TEMP MACRO is_check(actions) AS list_has_any(actions, ['test', 'build', 'lint', 'check', 'run']);
+
+-- A change to code or tests inside the project that went through.
+CREATE TEMP MACRO is_code_edit(actions, outcome, file, file_kind) AS
+coalesce(list_contains(actions, 'edit') AND outcome = 'ok' AND file IS NOT NULL AND file_kind IN ('code', 'test'), false);
+
+-- Reading or searching, and nothing else.
+CREATE TEMP MACRO is_looking(actions) AS
+list_has_any(actions, ['read', 'search', 'list'])
+AND list_has_all(['read', 'search', 'list', 'shell'], actions);
+
+-- A question, a review, research or planning: reading is the work itself.
+CREATE TEMP MACRO asks_for_no_change(prompt) AS coalesce(
+    regexp_matches(
+        prompt,
+        '(?i)\?|^\W*(why|what|how|where|which|who|is|are|does|do|find|look|check|read|list|show|tell)\b|^/'
+        || '|\b(review|explain|research|investigat|explor|analy[sz]|audit|summari[sz]|understand|compar|describ'
+        || '|plan\b|planning|document|study|survey|overview|walk me|figure out|do not (edit|change)|don.t (edit|change))'
+    ),
+    false
+);
+
+-- Whether a call used the outside tool behind a capability, by MCP or on the command line.
+CREATE TEMP MACRO uses_provider_of(capability, tool_name, actions, bare_command) AS CASE
+    WHEN capability = 'logged_tests' THEN regexp_matches(concat(tool_name, ' ', bare_command), '^mcp__.*blq|[ /]blq ')
+    WHEN capability IN ('instead_of_commit', 'instead_of_push')
+        THEN regexp_matches(concat(tool_name, ' ', bare_command), '^mcp__.*jetsam|[ /]jetsam ')
+    ELSE list_contains(actions, 'semantic') OR regexp_matches(concat(tool_name, ' ', bare_command), '^mcp__.*fledgling|[ /]fledgling ')
+END;
+
+-- What the host says a call took, or else its output, or else the time since the call before.
+CREATE TEMP MACRO seconds_taken(duration_ms, output, since_previous) AS coalesce(
+    duration_ms / 1000,
+    try_cast(regexp_extract(output, ' in (\d+(\.\d+)?) ?s', 1) AS DOUBLE),
+    epoch(since_previous)
+);
+
+CREATE TEMP MACRO shows_commit_hook(output) AS
+coalesce(regexp_matches(output, '(?i)\.{5}passed|husky|lint-staged|lefthook|pre-commit'), false);

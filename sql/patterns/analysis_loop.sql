@@ -1,0 +1,22 @@
+-- version = 1
+-- summary = "Many turns of reading and searching, on a request for a change, with no edit."
+-- priority = 50
+-- modes = ["writable"]
+-- message = "{{ turns }} turns of reading and searching since the request, and no edit yet. The most likely change, checked by a test, may tell more than further reading."
+-- plain_message = "You have read and searched for {{ turns }} turns without an edit. Trying the most likely fix and testing it may be quicker."
+-- instruction = "Once you have a likely fix, make it and test it rather than reading on."
+-- params = { min_turns = 15 }
+
+SELECT count(DISTINCT turn_number) FILTER (is_looking(actions)) AS turns
+FROM recent_tool_calls(40)
+WHERE prompts_ago = 0
+HAVING turns >= $min_turns
+    -- The whole of the work on this prompt is in view, and none of it changed or ran anything.
+    AND (count(*) < 40 OR min(sequence_number) = 1)
+    AND NOT bool_or(list_has_any(actions, ['edit', 'commit', 'git', 'web', 'delegate']) OR is_check(actions))
+    -- A subagent is usually sent to find something out.
+    AND any_value(agent_id) IS NULL
+    AND NOT asks_for_no_change(any_value(prompt));
+
+-- Followed when an edit comes.
+SELECT 1 FROM next_tool_calls(5) WHERE did(actions, 'edit');

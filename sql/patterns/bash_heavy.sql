@@ -1,0 +1,31 @@
+-- version = 1
+-- summary = "Six shell commands that a structured tool on offer would do, with no structured call between."
+-- priority = 90
+-- advice = "insight"
+-- modes = ["writable"]
+-- message = "{{ commands }} shell commands such as {{ example }} worked on files. {{ tools[action] }} does that with {{ 'a check that the text matched' if action == 'edit' else 'line numbers' }}."
+-- instruction = "Read and edit files with the structured tools rather than cat and sed."
+-- params = { min_commands = 6 }
+
+SELECT
+    count(*) AS commands,
+    arg_max(steps[1].name, sequence_number) AS example,
+    arg_max(steps[1].actions[1], sequence_number) AS action
+FROM (
+    SELECT
+        *,
+        bool_or(NOT did(actions, 'shell') AND list_has_any(actions, ['read', 'edit', 'search'])) OVER (ORDER BY calls_ago) AS is_older
+    FROM recent_tool_calls(20)
+    WHERE prompts_ago = 0
+)
+WHERE NOT is_older
+    -- One plain command: a pipeline or a chain does what no single tool call can.
+    AND len(steps) = 1
+    AND NOT steps[1].piped
+    AND (file IS NOT NULL OR steps[1].actions = ['search'])
+    AND json_exists(offers, steps[1].actions[1])
+    AND steps[1].name <> 'find'
+HAVING commands >= $min_commands;
+
+-- Followed when a structured tool is used.
+SELECT 1 FROM next_tool_calls(5) WHERE NOT did(actions, 'shell') AND list_has_any(actions, ['read', 'edit', 'search']);

@@ -1,0 +1,38 @@
+-- version = 1
+-- summary = "One term searched three times, or one unchanged range read three times."
+-- priority = 100
+-- advice = "insight"
+-- message = """{% if is_search %}"{{ subject }}" was searched for {{ times }} times.
+--     {% if tools.semantic %} {{ tools.semantic }} looks across all files at once.
+--     {% else %} One search from the project's root, with context lines, would cover them all.{% endif %}
+--     {% else %}The same part of {{ subject }} was read {{ times }} times with no change between. The earlier result still holds.{% endif %}"""
+-- instruction = "Search once from the project's root, with context lines, rather than folder by folder."
+-- params = { min_times = 3 }
+
+SELECT
+    search_term IS NOT NULL AS is_search,
+    coalesce(search_term, file) AS subject,
+    count(DISTINCT turn_number) AS times
+FROM (
+    SELECT
+        *,
+        -- After an edit or a wait, the answer may be new.
+        bool_or(list_has_any(actions, ['edit', 'format', 'poll']) OR is_check(actions)) OVER (ORDER BY calls_ago) AS is_older
+    FROM recent_tool_calls(20)
+    WHERE prompts_ago = 0
+)
+WHERE NOT is_older
+    AND outcome IN ('ok', 'error')
+    AND (search_term IS NOT NULL OR (read_range IS NOT NULL AND outcome = 'ok'))
+    -- Logs and other files outside the project are being watched, not searched.
+    AND NOT regexp_matches(concat(path, ' ', command), '\.(log|out|output)\b')
+    -- Asking for the next page is no repeat.
+    AND NOT (search_term IS NOT NULL AND json_exists(arguments, 'offset'))
+GROUP BY is_search, subject, CASE WHEN search_term IS NULL THEN (read_range, output_hash) END
+HAVING times >= $min_times AND subject IS NOT NULL AND min(turns_ago) <= 2;
+
+-- Followed when the repeat stops.
+SELECT 1
+FROM next_tool_calls(5)
+HAVING count(*) = 5
+    AND count(*) FILTER (coalesce(search_term, file) = hit.subject AND NOT did(actions, 'edit')) <= hit.is_search::INTEGER;

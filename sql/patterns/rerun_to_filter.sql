@@ -1,0 +1,26 @@
+-- version = 1
+-- summary = "A slow command run again only to filter its output differently."
+-- priority = 145
+-- trial = true
+-- due = ["test", "build", "lint", "check"]
+-- message = "`{{ check_command }}` ran {{ runs }} times with no edit between, only filtered differently. Its output, saved to a file once, could be searched without the wait."
+-- instruction = "Save a slow command's output to a file and search that, rather than running it again with another filter."
+-- params = { min_runs = 2, slow_seconds = 15 }
+
+SELECT bare_command AS check_command, count(DISTINCT command) AS runs
+FROM (
+    SELECT
+        *,
+        bool_or(NOT is_looking(actions) AND NOT list_has_any(actions, ['test', 'build', 'lint', 'check']) OR did(actions, 'edit')) OVER (ORDER BY calls_ago) AS is_older,
+        seconds_taken(duration_ms, output, called_at - lag(called_at) OVER (ORDER BY sequence_number)) AS seconds
+    FROM recent_tool_calls(10)
+    WHERE prompts_ago = 0
+)
+WHERE NOT is_older AND is_check(actions) AND seconds >= $slow_seconds
+GROUP BY bare_command
+HAVING runs >= $min_runs AND bool_or(calls_ago = 0 AND contains(command, '|'));
+
+-- Followed when it is not run a further time before an edit, or is saved to a file.
+SELECT 1
+FROM next_tool_calls(2)
+HAVING count(*) = 2 AND NOT bool_or(coalesce(bare_command = hit.check_command AND NOT regexp_matches(command, 'tee |> ?/'), false));

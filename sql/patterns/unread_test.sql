@@ -1,0 +1,32 @@
+-- version = 1
+-- summary = "Repeated edits of a source file whose test file was neither read nor run."
+-- priority = 130
+-- advice = "insight"
+-- modes = ["implement", "free"]
+-- message = "{{ file }} has been edited {{ edits }} times, and its tests in {{ test_file }} have been neither read nor run. They show what it is expected to do."
+-- instruction = "Before changing a source file much, read its tests."
+-- params = { min_turns = 3 }
+
+WITH calls AS (FROM recent_tool_calls(40)),
+
+edited AS (
+    SELECT file, test_file, count(*) AS edits
+    FROM calls
+    WHERE test_file IS NOT NULL AND outcome = 'ok' AND prompts_ago = 0
+    GROUP BY ALL
+    HAVING count(DISTINCT turn_number) >= $min_turns
+)
+
+SELECT file, test_file, edits
+FROM edited
+WHERE (
+    -- The whole thread is in view, so "never" is known; and no to-do list says that tests come later.
+    SELECT min(sequence_number) = 1
+        AND arg_max(open_todos, sequence_number) = 0
+        AND NOT bool_or(list_has_any(actions, ['test', 'check', 'delegate']))
+        AND NOT bool_or(contains(concat(path, ' ', command), parse_filename(edited.test_file)))
+    FROM calls
+);
+
+-- Followed when it is read or run.
+SELECT 1 FROM next_tool_calls(5) WHERE did(actions, 'test') OR file = hit.test_file;
