@@ -113,7 +113,7 @@ def _folder_of(step: Step, cwd: str | None) -> str | None:
 
 def _stored_step(step: Step, cwd: str | None, root: str | None) -> ShellStep:
     """With its text as it would run from the project's root."""
-    text = step.text.replace(root + "/", "") if root and len(root) > 1 else step.text
+    text = step.text.replace(root + "/", "").replace(f" -C {root} ", " ") if root and len(root) > 1 else step.text
     folder = _folder_of(step, cwd)
     if folder and folder != root:
         text = f"cd {relative(folder, root) or step.folder or folder} && {text}"

@@ -21,6 +21,7 @@ _FILE_CONTENT_KEYS = frozenset({"content", "contents", "new_source", "file_text"
 _SECRET_FILE = re.compile(r"(?:^|[/\\])(?:\.env[^/\\]*|\.netrc|\.pgpass|id_\w+|credentials|.*\.(?:pem|key))$")
 _HEREDOC = re.compile(r"""(?<!<)<<-? ?\\?(["']?)([A-Za-z_]\w{0,40})\1[^\n]{0,2000}+\n""")
 _PREAMBLE = re.compile(r"\s*+<(ide_\w+|system[_-]instruction|hook_context)>")
+_COMMENT = re.compile(r"\s*+(?:$|//|/\*|\*[ /]|\*$|# |#$|-- )")
 _WORD = re.compile(r"(\w+)")
 
 AnyCall = TypeVar("AnyCall", bound=Call)
@@ -135,7 +136,9 @@ def _change(arguments: dict[str, Any]) -> Change:
     if not old:
         return Change(new.count("\n") + 1)
     old_lines, new_lines = old.split("\n"), new.split("\n")
-    change = Change(max(len(set(old_lines) - set(new_lines)), len(set(new_lines) - set(old_lines))))
+    removed, added = set(old_lines) - set(new_lines), set(new_lines) - set(old_lines)
+    only_comments = bool(removed or added) and all(map(_COMMENT.match, removed | added))
+    change = Change(0 if only_comments else max(len(removed), len(added), 1))
     if len(old_lines) == len(new_lines) and len(old) + len(new) < 8000:
         swaps: set[tuple[str, str]] = set()
         for before, after in zip(old_lines, new_lines, strict=True):

@@ -17,6 +17,8 @@ failures AS (
         unnest(range(sequence_number + 1, sequence_number + 9)) AS later_call
     FROM calls
     WHERE failed AND error_signature IS NOT NULL
+        -- A failed assertion reads the same whatever its cause.
+        AND NOT regexp_matches(error_signature, '(?i)assert|expect')
 ),
 
 later_steps AS (
@@ -39,9 +41,10 @@ later_steps AS (
 marked AS (
     SELECT
         *,
-        min(position) FILTER (passed AND step.text = failed_command) OVER failure AS cleared_at,
+        min(position) FILTER (passed AND (step.text = failed_command OR is_wrapped)) OVER failure AS cleared_at,
         max(position) FILTER (same_error) OVER failure AS still_failing_at
-    FROM later_steps
+    -- The remedy can also be a prefix: `uv run pytest` where `pytest` failed.
+    FROM (SELECT *, ends_with(step.text, ' ' || failed_command) AND NOT starts_with(step.text, 'cd ') AS is_wrapped FROM later_steps)
     WINDOW failure AS (PARTITION BY thread, failure)
 )
 
@@ -55,15 +58,18 @@ SELECT
 FROM (
     SELECT
         *,
-        position < cleared_at AND position > coalesce(still_failing_at, 0) AND passed
-        AND NOT list_contains(tried, step.text)
-        AND NOT list_has_any(step.actions, ['read', 'search', 'list', 'poll', 'test', 'lint'])
-        AND NOT regexp_matches(step.name, '^(git (diff|log|show|branch)|gh )') AS is_remedy
+        (position = cleared_at AND is_wrapped) OR (
+            position < cleared_at AND position > coalesce(still_failing_at, 0) AND passed
+            AND NOT list_contains(tried, step.text)
+            AND NOT list_has_any(step.actions, ['read', 'search', 'list', 'poll', 'test', 'lint'])
+            AND NOT regexp_matches(step.name, '^(git (diff|log|show|branch)|gh )')
+        ) AS is_remedy
     FROM marked
     WHERE cleared_at IS NOT NULL
 )
 GROUP BY session_id, project, thread, failure, error_signature, failed_command
 HAVING count(*) FILTER (is_remedy) BETWEEN 1 AND 2
     AND length(fix) <= 90
+    AND NOT regexp_matches(fix, ' -c | -e |--version|--help')  -- a probe, not a remedy
     -- What destroyed something, or suited one branch or process, is not to be passed on.
     AND NOT regexp_matches(fix, '(^|&& )(sudo |rm |kill|pkill|git (add|commit|stash|reset|checkout|clean|restore|push))|\[redacted\]|\n')

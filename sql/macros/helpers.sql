@@ -5,9 +5,15 @@ CREATE TEMP MACRO did(actions, action) AS list_contains(actions, action);
 -- Anything that would show whether the code works.
 CREATE TEMP MACRO is_check(actions) AS list_has_any(actions, ['test', 'build', 'lint', 'check', 'run']);
 
--- A change to code or tests inside the project that went through.
-CREATE TEMP MACRO is_code_edit(actions, outcome, file, file_kind) AS
-coalesce(list_contains(actions, 'edit') AND outcome = 'ok' AND file IS NOT NULL AND file_kind IN ('code', 'test'), false);
+-- A change to code or tests inside the project that went through, and touched more than comments.
+CREATE TEMP MACRO is_code_edit(actions, outcome, file, file_kind, changed_lines) AS
+list_contains(actions, 'edit') AND outcome = 'ok' AND file IS NOT NULL AND file_kind IN ('code', 'test')
+AND changed_lines IS DISTINCT FROM 0;
+
+-- A commit that went through, in this repository rather than in one made for a test.
+CREATE TEMP MACRO is_commit(actions, outcome, bare_command) AS
+list_contains(actions, 'commit') AND outcome = 'ok'
+AND NOT regexp_matches(coalesce(bare_command, ''), 'git init|cd [/$~"][^;]*git commit|git -C [/$~"][^;]* commit');
 
 -- Reading or searching, and nothing else.
 CREATE TEMP MACRO is_looking(actions) AS

@@ -10,9 +10,9 @@
 --     {% if tools.logged_tests or test_command %} `{{ tools.logged_tests or test_command }}` would show if they work.
 --     {% else %} {{ tools.run_tests or 'Running them' }} would show if the edits work.{% endif %}"""
 -- instruction = "Run the project's tests after every few code edits, not only at the end."
--- params = { min_edits = 5, opus = { min_edits = 24 } }
+-- params = { min_edits = 5, opus = { min_edits = 16 } }
 
-WITH calls AS (FROM recent_tool_calls(50)),
+WITH calls AS (FROM recent_tool_calls(40)),
 
 streak AS (
     SELECT count(*) AS edits, count(DISTINCT file) AS files
@@ -21,11 +21,12 @@ streak AS (
         FROM calls
         WHERE prompts_ago = 0  -- the person may have tried it before writing again
     ), (SELECT open_todos AS todos_now, outside_check_at AS checked_elsewhere_at FROM moment)
-    WHERE is_code_edit(actions, outcome, file, file_kind)
+    WHERE is_code_edit(actions, outcome, file, file_kind, changed_lines)
         AND NOT is_checked
         AND coalesce(called_at > checked_elsewhere_at, true)
         AND todos_now = 0  -- with a list open, the change is not ready to be checked
     HAVING count(DISTINCT turn_number) >= $min_edits  -- parallel edits count as one
+        AND min(turns_ago) < 5  -- or the agent has moved on to something else
 ),
 
 -- This project's own command: as this agent ran it, as earlier sessions did, or as the manifests declare it.

@@ -5,14 +5,19 @@
 -- message = "An earlier session in this project met the same error, and it cleared after `{{ fix }}`."
 -- plain_message = "This error happened before in this project. `{{ fix }}` fixed it."
 
-WITH calls AS (FROM recent_tool_calls(20))
-
 SELECT fix, error_signature
-FROM earlier_fixes()
--- It has been tried just now, or the error itself suggests it.
-WHERE NOT EXISTS (FROM calls WHERE contains(bare_command, fix) OR (turns_ago = 0 AND contains(output, fix)))
-ORDER BY length(fix), fix, error_signature
-LIMIT 1;
+FROM (
+    -- Where different steps have cleared it, the error has several causes and its text does not say which.
+    SELECT error_signature, first(fix ORDER BY length(fix), fix) AS fix, list(fix) AS fixes
+    FROM earlier_fixes()
+    GROUP BY error_signature
+) AS known
+WHERE list_bool_and([contains(other, known.fix) FOR other IN fixes])
+    -- It has been tried just now, or the error itself suggests it.
+    AND NOT EXISTS (
+        FROM recent_tool_calls(10)
+        WHERE contains(bare_command, known.fix) OR (turns_ago = 0 AND contains(output, known.fix))
+    );
 
 -- Followed when that step is run.
 SELECT 1 FROM next_tool_calls(3) WHERE contains(bare_command, split_part(hit.fix, ' && ', -1));

@@ -22,8 +22,9 @@ FROM (
     WHERE prompts_ago = 0
 )
 WHERE NOT is_older
-    AND outcome IN ('ok', 'error')
-    AND (search_term IS NOT NULL OR (read_range IS NOT NULL AND outcome = 'ok'))
+    -- A search that could not run had to be made again. One that found nothing, with exit code 1, did run.
+    AND (outcome = 'ok' OR trim(output) = 'Exit code 1')
+    AND (search_term IS NOT NULL OR read_range IS NOT NULL)
     -- Logs and other files outside the project are being watched, not searched.
     AND NOT regexp_matches(concat(path, ' ', command), '\.(log|out|output)\b')
     -- Asking for the next page is no repeat.

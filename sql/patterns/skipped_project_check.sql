@@ -3,41 +3,44 @@
 -- priority = 15
 -- due = ["commit"]
 -- modes = ["implement", "test", "free"]
--- message = "This commit has code edits that `{{ command }}` has not seen. {{ sessions }} earlier sessions in this project ran it; it could run before the push."
--- params = { min_sessions = 2 }
+-- message = "This commit has {{ unseen }} code edit{{ 's' if unseen > 1 }} that `{{ command }}` has not seen. {{ sessions }} earlier sessions in this project ran it; it could run before the push."
+-- params = { min_sessions = 2, min_later_edits = 4 }
 
-WITH calls AS (FROM recent_tool_calls(100)),
-
-this_commit AS (
-    SELECT max(sequence_number) AS committed_at
-    FROM calls
-    WHERE turns_ago = 0 AND did(actions, 'commit') AND outcome = 'ok'
-    -- A hook that checks commits has done the job.
-    HAVING count(*) > 0 AND NOT bool_or(coalesce(has_commit_hook, false) OR shows_commit_hook(output))
+WITH calls AS (
+    SELECT
+        *,
+        is_code_edit(actions, outcome, file, file_kind, changed_lines) AS is_edit,
+        bool_or(did(actions, 'lint') OR did(actions, 'check')) OVER since AS is_linted,
+        bool_or(did(actions, 'test') OR did(actions, 'check')) OVER since AS is_tested,
+        bool_or(turns_ago > 0 AND is_commit(actions, outcome, bare_command)) OVER since AS is_committed
+    FROM recent_tool_calls(80)
+    WINDOW since AS (ORDER BY calls_ago)
 ),
 
-edits AS (
-    SELECT min(sequence_number) AS first_edit, max(called_at) AS last_edit_at
-    FROM calls, this_commit
-    WHERE is_code_edit(actions, outcome, file, file_kind)
-        AND sequence_number > (
-            SELECT coalesce(max(sequence_number), 0) FROM calls WHERE turns_ago > 0 AND did(actions, 'commit') AND outcome = 'ok'
-        )
-    HAVING count(*) > 0
+this_commit AS (
+    SELECT
+        count(*) FILTER (is_edit) AS edits,
+        count(*) FILTER (is_edit AND NOT is_linted) AS unlinted_edits,
+        count(*) FILTER (is_edit AND NOT is_tested) AS untested_edits
+    FROM calls
+    WHERE NOT is_committed
+    HAVING edits > 0
+        AND bool_or(turns_ago = 0 AND is_commit(actions, outcome, bare_command))
+        -- A commit hook, a subagent or a run in another terminal may have done the checking.
+        AND NOT bool_or(did(actions, 'commit') AND (coalesce(has_commit_hook, false) OR shows_commit_hook(output)))
+        AND NOT bool_or(did(actions, 'delegate') AND calls_ago < 10)
+        AND coalesce(max(outside_check_at) < max(called_at) FILTER (is_edit), true)
 )
 
-SELECT action, command, sessions
-FROM usual_checks(), edits
+SELECT action, command, sessions, CASE action WHEN 'lint' THEN unlinted_edits ELSE untested_edits END AS unseen
+FROM usual_checks(), this_commit
 WHERE action IN ('lint', 'test')
     AND sessions >= $min_sessions
     AND sessions * 3 >= of_sessions
     AND NOT partial
     AND length(command) <= 80
-    AND NOT EXISTS (
-        FROM calls
-        WHERE (sequence_number >= first_edit AND list_has_any(actions, [action, 'check', 'delegate']))
-            OR outside_check_at > last_edit_at
-    )
+    -- A touch or two after the check ran is not worth a word.
+    AND (unseen = edits OR unseen >= $min_later_edits)
 ORDER BY sessions DESC, action, command
 LIMIT 1;
 

@@ -22,7 +22,7 @@ rounds AS (
         round,
         max(seconds) FILTER (did(actions, 'test')) AS seconds,
         bool_or(did(actions, 'test') AND outcome = 'ok' AND NOT failed AND NOT list_bool_or([step.partial FOR step IN steps IF did(step.actions, 'test')])) AS passed_whole,
-        count(*) FILTER (is_code_edit(actions, outcome, file, file_kind)) BETWEEN 1 AND 2
+        count(*) FILTER (is_code_edit(actions, outcome, file, file_kind, changed_lines)) BETWEEN 1 AND 2
         AND coalesce(sum(changed_lines), 0) <= $small_lines AS after_small_edit
     FROM calls
     WHERE round > 0

@@ -7,14 +7,14 @@
 -- message = "This commit has {{ edits }} code edits that no test, build or lint has seen. One could run before the push."
 -- params = { min_edits = 3 }
 
-SELECT count(*) FILTER (is_code_edit(actions, outcome, file, file_kind)) AS edits
+SELECT count(*) FILTER (is_code_edit(actions, outcome, file, file_kind, changed_lines)) AS edits
 FROM (
     SELECT *, bool_or(turns_ago > 0 AND did(actions, 'commit')) OVER (ORDER BY calls_ago) AS is_committed
     FROM recent_tool_calls(60)
 )
 WHERE NOT is_committed
 HAVING edits >= $min_edits
-    AND bool_or(did(actions, 'commit') AND outcome = 'ok')
+    AND bool_or(turns_ago = 0 AND is_commit(actions, outcome, bare_command))
     AND NOT bool_or(is_check(actions) OR did(actions, 'delegate') OR coalesce(has_commit_hook, false))
     AND NOT bool_or(did(actions, 'commit') AND shows_commit_hook(output));
 

@@ -105,7 +105,7 @@ COMMENT ON COLUMN tool_calls.bare_command IS 'The command without redirections a
 COMMENT ON COLUMN tool_calls.steps IS 'Its simple commands; partial means that it was given a path or a filter';
 COMMENT ON COLUMN tool_calls.search_term IS 'What was searched for';
 COMMENT ON COLUMN tool_calls.read_range IS 'all for a whole file, else the part that was read';
-COMMENT ON COLUMN tool_calls.changed_lines IS 'Lines that an edit changed';
+COMMENT ON COLUMN tool_calls.changed_lines IS 'Lines that an edit changed; 0 if they were all comments';
 COMMENT ON COLUMN tool_calls.renamed_from IS 'The old name, when an edit only swapped one identifier';
 COMMENT ON COLUMN tool_calls.renamed_to IS 'The new name';
 COMMENT ON COLUMN tool_calls.outcome IS 'ok, error, denied or cancelled';

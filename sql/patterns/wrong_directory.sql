@@ -1,0 +1,19 @@
+-- version = 1
+-- summary = "A path from the project's root was not found, because an earlier cd left the shell in that folder."
+-- priority = 8
+-- due = ["failed"]
+-- message = "The shell is still in {{ folder }}/ after an earlier cd, so a path that starts with {{ folder }} is not found. A cd back to the project's root would mend that and the commands to come."
+-- instruction = "The shell keeps its directory between calls: use absolute paths, or put a cd in a subshell."
+
+SELECT folder
+FROM recent_tool_calls(4)
+WHERE turns_ago = 0
+    AND failed
+    AND did(actions, 'shell')
+    AND regexp_matches(error_signature, '(?i)no such file|not found|did not match|cannot (find|access|open)')
+    -- The error names a relative path that starts with the very folder the shell is in.
+    AND regexp_matches(output, '(^|[\s''"`])' || regexp_escape(folder) || '(/|: |\s*$|\n)')
+    AND contains(command, folder);
+
+-- Followed when the shell is back at the root.
+SELECT 1 FROM next_tool_calls(3) WHERE did(actions, 'shell') AND folder IS NULL;
