@@ -1,21 +1,14 @@
 """The `kibitzer` command."""
 
-import os
 import sys
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
-        # Before click is imported: this runs for every event, and a usage error's exit 2 would stop the agent.
-        from kibitzer.hook import client
+    if sys.argv[1:2] == ["hook"] and not {"--help", "-h"} & set(sys.argv):
+        # Without click: this runs for every event, and the exit 2 of a usage error would stop the agent.
+        from kibitzer.hook.console import run_hook
 
-        state = os.environ.get("KIBITZER_HOME")
-        if not state:
-            from kibitzer.home import Home
-
-            state = str(Home.locate().data)
-        environment = {name: os.environ[name] for name in client.ENVIRONMENT if os.environ.get(name)}
-        client.run(["--state", state, "--pid", str(os.getppid()), *sys.argv[2:]], environment)
+        run_hook(sys.argv[2:])
     else:
         from kibitzer.cli.main import cli
 

@@ -56,6 +56,10 @@ class Home:
         return self.data / "problems.jsonl"
 
     @cached_property
+    def sql_history(self) -> Path:
+        return self.data / "sql-history.txt"
+
+    @cached_property
     def set_aside(self) -> Path:
         """Patterns that had to be stopped."""
         return self.data / "set-aside.txt"

@@ -67,18 +67,35 @@ class Backtest:
             self._recall_history()
         queries = [query for plan in plans for query in (plan.pattern, plan.follow) if query]
         columns = dict.fromkeys(name for query in queries for name in query.columns)
-        chunks = tables.fetch_column(self._connection, "SELECT DISTINCT chunk FROM threads ORDER BY ALL") if plans else []
+        chunks = (
+            tables.fetch_column(self._connection, "SELECT DISTINCT chunk FROM threads ORDER BY ALL")
+            if plans
+            else []
+        )
         findings: list[Row] = []
         for done, chunk in enumerate(chunks, start=1):
             self._connection.execute(sql_with("backtest/chunk", columns=", ".join(columns), chunk=chunk))
             findings += self._run_chunk([plan for plan in plans if plan.rule.pattern.id not in self.faults])
             progress(done, len(chunks))
         findings = [finding for finding in findings if finding["suggestion_type"] not in self.faults]
-        return sorted(findings, key=lambda row: (row["suggested_at"], row["session_id"], row["sequence_number"], row["suggestion_type"]))
+        return sorted(
+            findings,
+            key=lambda row: (
+                row["suggested_at"],
+                row["session_id"],
+                row["sequence_number"],
+                row["suggestion_type"],
+            ),
+        )
 
     def summary(self, findings: list[Row], pattern_ids: Iterable[str]) -> list[Row]:
         """One row per pattern."""
-        types = {"suggestion_type": "VARCHAR", "session_id": "VARCHAR", "followed": "BOOLEAN", "trial": "BOOLEAN"}
+        types = {
+            "suggestion_type": "VARCHAR",
+            "session_id": "VARCHAR",
+            "followed": "BOOLEAN",
+            "trial": "BOOLEAN",
+        }
         tables.create(self._connection, "found", types)
         tables.insert(self._connection, "found", [{name: row[name] for name in types} for row in findings])
         given = {"patterns": list(pattern_ids), "calls": self.calls}
@@ -125,7 +142,9 @@ class Backtest:
         for plan in plans:
             due = f"situation IN ({', '.join(map(str, plan.rules))}) AND {is_due_sql(plan.rule)}"
             with self._blaming(plan):
-                found = self._sandbox.find(plan.pattern, f"SELECT {MOMENT_COLUMNS} FROM moments WHERE {due}", per_thread)
+                found = self._sandbox.find(
+                    plan.pattern, f"SELECT {MOMENT_COLUMNS} FROM moments WHERE {due}", per_thread
+                )
                 for place, hit in found.items():
                     hits[place].append((plan, hit))
 
@@ -134,7 +153,10 @@ class Backtest:
         for plan in plans:
             if plan.follow and (own := {place: hit for other, place, hit, _ in chosen if other is plan}):
                 with self._blaming(plan):
-                    followed |= {(id(plan), place): verdict for place, verdict in self._sandbox.followed(plan.follow, own).items()}
+                    followed |= {
+                        (id(plan), place): verdict
+                        for place, verdict in self._sandbox.followed(plan.follow, own).items()
+                    }
         return [row | {"followed": followed.get((id(plan), place))} for plan, place, _, row in chosen]
 
     def _choose(self, hits: dict[Place, list[tuple[_Plan, Hit]]]) -> Iterator[tuple[_Plan, Place, Hit, Row]]:
@@ -147,8 +169,14 @@ class Backtest:
         )
         pacings: dict[int, Pacing] = defaultdict(Pacing)
         for moment in moments:
-            place, turn, pacing = (moment["thread"], moment["sequence_number"]), moment["turn_number"], pacings[moment["thread"]]
-            for plan, hit in sorted(hits[place], key=lambda pair: (pair[0].rule.pattern.priority, pair[0].rule.pattern.id)):
+            place, turn, pacing = (
+                (moment["thread"], moment["sequence_number"]),
+                moment["turn_number"],
+                pacings[moment["thread"]],
+            )
+            for plan, hit in sorted(
+                hits[place], key=lambda pair: (pair[0].rule.pattern.priority, pair[0].rule.pattern.id)
+            ):
                 rule = plan.rules[moment["situation"]]
                 if pacing.allows(rule, turn):
                     with self._blaming(plan):

@@ -9,9 +9,15 @@ from kibitzer.calls.row import thread_key
 from kibitzer.store.tables import Connection, fetch
 
 
-def calls_around(store: Connection, findings: Sequence[Mapping[str, Any]], reach: int) -> list[list[dict[str, Any]]]:
+def calls_around(
+    store: Connection, findings: Sequence[Mapping[str, Any]], reach: int
+) -> list[list[dict[str, Any]]]:
     places = [
-        {"number": number, "thread": thread_key(row["session_id"], row["agent_id"]), "sequence_number": row["sequence_number"]}
+        {
+            "number": number,
+            "thread": thread_key(row["session_id"], row["agent_id"]),
+            "sequence_number": row["sequence_number"],
+        }
         for number, row in enumerate(findings)
     ]
     around: list[list[dict[str, Any]]] = [[] for _ in findings]

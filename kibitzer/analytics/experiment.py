@@ -68,14 +68,20 @@ def run_experiment(
     with current_store(home, notify) as store:
         sessions = scope.sessions_where(store)
     result = Experiment(list(values))
-    with Backtest(home, sessions, f"contains(lower(model), {literal(model.lower())})" if model else "true") as backtest:
+    with Backtest(
+        home, sessions, f"contains(lower(model), {literal(model.lower())})" if model else "true"
+    ) as backtest:
         for combination in itertools.product(*values.values()):
             chosen = dict(zip(values, combination, strict=True))
             findings = backtest.run(_trying(setup_for, named, chosen) if named else setup_for, progress)
             found_ids = {*pattern_ids, *(row["suggestion_type"] for row in findings)} - backtest.faults.keys()
             result.findings += [row | chosen for row in findings]
             result.summary += [row | chosen for row in backtest.summary(findings, found_ids)]
-        result.sessions, result.calls, result.faults = backtest.sessions, backtest.calls, [*backtest.faults.values()]
+        result.sessions, result.calls, result.faults = (
+            backtest.sessions,
+            backtest.calls,
+            [*backtest.faults.values()],
+        )
     for row in result.summary:
         if not named and (pattern := here.patterns.get(row["suggestion_type"])):
             row["trial"] = here.rule(pattern, None).trial
@@ -100,6 +106,9 @@ def _values_to_try(settings: Sequence[str], patterns: list[Pattern]) -> dict[str
         if faults:
             raise KibitzerError(f"--set {faults[0]}")
         values[next(iter(tried[0]))] = [value for each in tried for value in each.values()]
-    if len(list(itertools.islice(itertools.product(*values.values()), MAX_COMBINATIONS + 1))) > MAX_COMBINATIONS:
+    if (
+        len(list(itertools.islice(itertools.product(*values.values()), MAX_COMBINATIONS + 1)))
+        > MAX_COMBINATIONS
+    ):
         raise KibitzerError(f"--set makes more than {MAX_COMBINATIONS} combinations; try fewer values")
     return values

@@ -99,7 +99,9 @@ def _replay_transcripts(desk: Desk, paths: Sequence[Path], notify: Callable[[str
     skips = Skips()
     subagents = [folder for path in paths if (folder := path.with_suffix("") / "subagents").is_dir()]
     groups = by_session(find_transcripts([*paths, *subagents], skips))
-    sessions = [[event for events, _ in read_session(group, skips, []) for event in events] for group in groups]
+    sessions = [
+        [event for events, _ in read_session(group, skips, []) for event in events] for group in groups
+    ]
     # As in an import, the session that ended first owns what it shares with a fork.
     seen: set[str] = set()
     for events in sorted(filter(None, sessions), key=lambda events: events[-1].received_at):

@@ -20,7 +20,9 @@ class Scope:
         """The stored projects that a folder or a folder's name means."""
         if self.project is None:
             return None
-        known = fetch_column(store, "SELECT DISTINCT project FROM sessions WHERE project IS NOT NULL ORDER BY ALL")
+        known = fetch_column(
+            store, "SELECT DISTINCT project FROM sessions WHERE project IS NOT NULL ORDER BY ALL"
+        )
         given = Path(self.project).expanduser()
         meant = find_place(str(given.resolve())).project if given.is_dir() else given.as_posix()
         labels = fetch_column(store, f"SELECT {project_label('?')}", [meant])
@@ -46,13 +48,14 @@ class Scope:
     def sessions_where(self, store: Connection) -> str:
         """A condition on `sessions`. A session belongs to the day on which it started."""
         projects, session_id = self.projects(store), self.session_id(store)
-        conditions = [
-            projects is not None and f"list_contains({literal(projects)}::VARCHAR[], project)",
-            session_id and f"session_id = {literal(session_id)}",
-            self.since and f"started_at >= {literal(self.since)}",
-            self.until and f"started_at < {literal(self.until)}",
-        ]
-        return " AND ".join(filter(None, conditions)) or "true"
+        conditions = {
+            "list_contains({}::VARCHAR[], project)": projects,
+            "session_id = {}": session_id,
+            "started_at >= {}": self.since,
+            "started_at < {}": self.until,
+        }
+        given = [form.format(literal(value)) for form, value in conditions.items() if value is not None]
+        return " AND ".join(given) or "true"
 
 
 def project_label(path: str) -> str:

@@ -14,7 +14,8 @@ from kibitzer.events.model import Call, Event
 
 def in_order(events: Iterable[Event]) -> list[Event]:
     """`events` are a session's own: live ones as they arrived, imported ones in any order."""
-    live, imported = [], []
+    live: list[Event] = []
+    imported: list[Event] = []
     for event in events:
         (imported if event.origin == "import" else live).append(event)
     imported.sort(key=lambda event: (event.received_at, event.event_id))
@@ -66,7 +67,9 @@ class _Twins:
         for number, call in enumerate(event.payload.calls):
             # Gemini CLI's hooks carry no ids, and Codex's transcript has another id for a failed patch.
             may_differ = call.id_is_ours or event.payload.silent_if_failed
-            alike = self._by_input.get((event.agent_id, call.tool_name, call.input_hash)) if may_differ else None
+            alike = (
+                self._by_input.get((event.agent_id, call.tool_name, call.input_hash)) if may_differ else None
+            )
             if found := self._by_id.get((event.agent_id, call.tool_use_id)) or (alike and alike.popleft()):
                 place, twin = found
                 twin.tool_use_id = call.tool_use_id

@@ -18,7 +18,14 @@ from kibitzer.events.model import Call, Event, Payload, Workspace
 MAX_WINDOW = 500
 
 ClassifierFor = Callable[[str | None, str | None], Classifier]
-_ENDS_A_TURN = (model.PROMPT, model.STOP, model.SUBAGENT_STOP, model.SESSION_END, model.SESSION_START, "Interrupt")
+_ENDS_A_TURN = (
+    model.PROMPT,
+    model.STOP,
+    model.SUBAGENT_STOP,
+    model.SESSION_END,
+    model.SESSION_START,
+    "Interrupt",
+)
 
 
 @dataclass
@@ -51,6 +58,7 @@ class Timeline:
         self.root: str | None = None
         self.workspace = Workspace()
         self.prompts = 0
+        self.turn_is_machine_made = False
         self.mode_switches = 0
         self._chosen_mode: str | None = None
         self._sends_batches = False
@@ -103,9 +111,11 @@ class Timeline:
             self._switch(payload.mode)
         if event.event_name == model.SUBAGENT_START:
             thread.prompt = payload.prompt or thread.prompt
-        elif event.event_name == model.PROMPT and is_from_a_person(payload.prompt):
-            self.prompts += 1
-            thread.prompt_number, thread.prompt = self.prompts, payload.prompt
+        elif event.event_name == model.PROMPT:
+            self.turn_is_machine_made = not _is_from_a_person(payload.prompt)
+            if not self.turn_is_machine_made:
+                self.prompts += 1
+                thread.prompt_number, thread.prompt = self.prompts, payload.prompt
         elif event.event_name == model.SESSION_START and payload.source != "compact":
             self._sends_batches = False
 
@@ -197,7 +207,13 @@ class Timeline:
         return offers
 
     def _row(
-        self, event: Event, thread: Thread, call: Call, turn: int, offers: dict[str, str], classifier: Classifier
+        self,
+        event: Event,
+        thread: Thread,
+        call: Call,
+        turn: int,
+        offers: dict[str, str],
+        classifier: Classifier,
     ) -> ToolCall:
         outcome, error_class = outcomes.outcome_and_class(call)
         workspace = self.workspace
@@ -242,14 +258,18 @@ class Timeline:
         if row.failed:
             row.error_signature = outcomes.error_signature(call.tool_response, self.root)
         if change := call.change:
-            row.changed_lines, row.renamed_from, row.renamed_to = change.lines, change.renamed_from, change.renamed_to
+            row.changed_lines, row.renamed_from, row.renamed_to = (
+                change.lines,
+                change.renamed_from,
+                change.renamed_to,
+            )
         if disk := call.disk:
             row.fingerprint, row.uses_tabs = disk.fingerprint, disk.uses_tabs
             row.test_file, row.imports = disk.test_file, disk.imports or None
         return row
 
 
-def is_from_a_person(prompt: str | None) -> bool:
+def _is_from_a_person(prompt: str | None) -> bool:
     return not (prompt or "").lstrip().startswith(tuple(vocabulary("tools")["session"]["machine_prompts"]))
 
 
@@ -280,7 +300,9 @@ def _mark_moment(thread: Thread) -> None:
     for row in reversed(thread.calls):
         if row.triggers is not None:
             break
-        triggers.update(row.actions, (row.outcome,), ["failed"] * row.failed, ["rename"] * bool(row.renamed_from))
+        triggers.update(
+            row.actions, (row.outcome,), ["failed"] * row.failed, ["rename"] * bool(row.renamed_from)
+        )
         new_calls += 1
     thread.calls[-1].triggers, thread.calls[-1].new_calls = sorted(triggers), new_calls
 

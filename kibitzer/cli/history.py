@@ -9,17 +9,26 @@ from typing import Any
 
 import click
 
-from kibitzer.cli.options import format_option, scope_options
+from kibitzer.cli.lessons import renew_profile
+from kibitzer.cli.options import HOST_CHOICE, format_option, scope_options
 from kibitzer.cli.output import Row, note, print_rows, printable, progress_bar
 from kibitzer.errors import KibitzerError
 
-HIT_COLUMNS = ["suggestion_type", "session_id", "agent_id", "sequence_number", "tool_use_id", "message", "followed"]
+HIT_COLUMNS = [
+    "suggestion_type",
+    "session_id",
+    "agent_id",
+    "sequence_number",
+    "tool_use_id",
+    "message",
+    "followed",
+]
 _trials_option = click.option("--trials", is_flag=True, help="List the findings of trial patterns too.")
 
 
 @click.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--host", type=click.Choice(["claude", "codex", "gemini"]), help="Only this host's own folders.")
+@click.option("--host", type=HOST_CHOICE, help="Only this host's own folders.")
 @format_option
 def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None:
     """Import transcripts, by default from the hosts' own folders.
@@ -30,16 +39,22 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
     from kibitzer.hosts.registry import HOSTS
     from kibitzer.ingest.importer import import_transcripts
 
-    started = time.monotonic()
+    home, started = Home.locate(), time.monotonic()
     if not paths:
-        folders = [folder for name in ([host] if host else HOSTS) for folder in HOSTS[name].transcript_folders(os.environ)]
+        folders = [
+            folder
+            for name in ([host] if host else HOSTS)
+            for folder in HOSTS[name].transcript_folders(os.environ)
+        ]
         if not (paths := [folder for folder in folders if folder.is_dir()]):
             looked_in = ", ".join(map(str, folders)) or "the host's folder"
             note(f"No transcripts in {looked_in}. Name a folder: kibitzer import PATH")
     with progress_bar("Importing") as progress:
-        summary = import_transcripts(Home.locate(), paths, progress, note)
+        summary = import_transcripts(home, paths, progress, note)
     for line in summary.skips.lines():
         note(line)
+    if summary.calls and home.lessons.exists():
+        renew_profile()
     if output_format == "table":
         click.echo(
             f"Added {summary.sessions:,} sessions and {summary.calls:,} calls from {summary.files:,} files "
@@ -48,13 +63,17 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
         )
     else:
         row = vars(summary) | {"skipped": dict(summary.skips.counts)}
-        print_rows([row], ["sessions", "calls", "files", "unchanged_files", "bytes", "skipped"], output_format)
+        print_rows(
+            [row], ["sessions", "calls", "files", "unchanged_files", "bytes", "skipped"], output_format
+        )
 
 
 @click.command()
 @click.argument("names", metavar="[ID or FILE]...", nargs=-1)
 @click.option("--hits", is_flag=True, help="List each suggestion.")
-@click.option("--context", type=click.IntRange(1, 100), metavar="N", help="Show each among N calls on either side.")
+@click.option(
+    "--context", type=click.IntRange(1, 100), metavar="N", help="Show each among N calls on either side."
+)
 @click.option("--set", "settings", multiple=True, metavar="PARAM=A,B", help="Compare values of a threshold.")
 @scope_options
 @click.option("--model", help="Only models with this in their name.")
@@ -87,7 +106,9 @@ def backtest(
 
     home = Home.locate()
     with progress_bar("Backtesting") as progress:
-        result = run_experiment(home, names, settings, Scope(project, since, until, session), model, progress, note)
+        result = run_experiment(
+            home, names, settings, Scope(project, since, until, session), model, progress, note
+        )
     findings = [row for row in result.findings if trials or not row["trial"]]
     if context:
         with reading(home) as store:
@@ -119,7 +140,10 @@ def _print_in_context(
         return
     for finding, calls in zip(findings, around, strict=True):
         about = [finding["suggestion_type"], finding["session_id"], finding["agent_id"], finding["model"]]
-        click.secho(printable("  ".join(filter(None, about + [f"{name}={finding[name]}" for name in varied]))), bold=True)
+        click.secho(
+            printable("  ".join(filter(None, about + [f"{name}={finding[name]}" for name in varied]))),
+            bold=True,
+        )
         prompt = None
         for call in calls:
             if call["prompt"] != prompt:
@@ -134,7 +158,13 @@ def _print_in_context(
 
 
 @click.command()
-@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.argument(
+    "paths",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
+)
 @click.option("--no-history", is_flag=True, help="Do not let patterns recall your stored earlier sessions.")
 @_trials_option
 @format_option

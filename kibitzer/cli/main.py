@@ -1,5 +1,6 @@
 """The command group."""
 
+import os
 from typing import Any
 
 import click
@@ -22,9 +23,12 @@ class _Commands(click.Group):
             raise click.ClickException(f"{where}{error.strerror or error}. Mend that and try again") from None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(VERSION, prog_name="kibitzer")
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context) -> None:
     """A SQL-first coach for coding agents.
 
     \b
@@ -32,6 +36,8 @@ def cli() -> None:
     kibitzer init                          coach Claude Code in this project
     kibitzer report                        whether the advice helps
     """
+    if os.environ.get("NO_COLOR"):
+        context.color = False
 
 
 for command in (

@@ -9,6 +9,8 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+HOST_CHOICE = click.Choice(["claude", "codex", "gemini"], case_sensitive=False)
+
 format_option = click.option(
     "--format",
     "output_format",
@@ -37,13 +39,19 @@ class When(click.ParamType[datetime]):
         text = str(value).strip().upper()
         try:
             if age := re.fullmatch(r"(\d+) ?(H|D|W|HOURS?|DAYS?|WEEKS?)", text):
-                return datetime.now(UTC) - timedelta(hours=int(age[1]) * {"H": 1, "D": 24, "W": 168}[age[2][0]])
+                return datetime.now(UTC) - timedelta(
+                    hours=int(age[1]) * {"H": 1, "D": 24, "W": 168}[age[2][0]]
+                )
             if day := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):
                 start = datetime(int(day[1]), int(day[2]), int(day[3]))
                 return (start + timedelta(days=self._is_end)).astimezone(UTC)
             return datetime.fromisoformat(text).astimezone(UTC)
         except (ValueError, OverflowError):
-            self.fail(f"{value!r} is not clear; give the year first (2027-01-31) or an age (30d, 4w, 12h)", param, ctx)
+            self.fail(
+                f"{value!r} is not clear; give the year first (2027-01-31) or an age (30d, 4w, 12h)",
+                param,
+                ctx,
+            )
 
 
 def scope_options(command: Command) -> Command:

@@ -27,7 +27,6 @@ from kibitzer.store.journal import Finding, FollowUp, PatternRun, Record
 MAX_SESSIONS_IN_MEMORY = 48
 
 
-
 class Coach:
     def __init__(self, home: Home, on_stuck: OnStuck, setup_for: SetupFor | None = None) -> None:
         self.setup_for = setup_for or Setups(home).current
@@ -71,7 +70,9 @@ class Coach:
                 self._report("setup", fault)
         return self._setups[project, root]
 
-    def observe(self, session: Session, event: Event, is_in_time: Callable[[], bool] = lambda: True) -> Finding | None:
+    def observe(
+        self, session: Session, event: Event, is_in_time: Callable[[], bool] = lambda: True
+    ) -> Finding | None:
         """Record an event, and return the advice to deliver. Call `finish` once that is on its way."""
         rows = session.record(event)
         self._moment = moment = rows[-1] if rows and rows[-1].triggers is not None else None
@@ -80,7 +81,11 @@ class Coach:
         if not moment or not setup.settings.enabled(moment.model):
             return None
         frequency = setup.settings.frequency(moment.model)
-        due = [rule for rule in self._allowed(session, moment, moment.turn_number) if is_due(rule, moment, frequency)]
+        due = [
+            rule
+            for rule in self._allowed(session, moment, moment.turn_number)
+            if is_due(rule, moment, frequency)
+        ]
         self._unfinished = session, [rule for rule in due if rule.trial]
         for rule in due:
             if not rule.trial and is_in_time() and (finding := self._ask(session, rule, moment)):
@@ -95,7 +100,9 @@ class Coach:
         if not self._unfinished:
             return
         (session, trials), self._unfinished = self._unfinished, None
-        found = [finding for rule in trials if self._moment and (finding := self._ask(session, rule, self._moment))]
+        found = [
+            finding for rule in trials if self._moment and (finding := self._ask(session, rule, self._moment))
+        ]
         records, self._runs = [*found, *self._runs], []
         if records:
             session.record(*records)
@@ -109,9 +116,15 @@ class Coach:
         calls = session.timeline.thread(None).calls
         setup = self.setup(session.timeline.project, session.timeline.root)
         if calls and setup.settings.enabled(calls[-1].model):
-            moment = msgspec.structs.replace(calls[-1], mode=session.timeline.mode_of(session.timeline.thread(None)))
+            moment = msgspec.structs.replace(
+                calls[-1], mode=session.timeline.mode_of(session.timeline.thread(None))
+            )
             for rule in self._allowed(session, moment, turn=moment.turn_number + 2):
-                if not rule.trial and (finding := self._ask(session, rule, moment)) and finding.status == "delivered":
+                if (
+                    not rule.trial
+                    and (finding := self._ask(session, rule, moment))
+                    and finding.status == "delivered"
+                ):
                     yield finding
         self._runs.clear()
 
@@ -121,7 +134,11 @@ class Coach:
     def _allowed(self, session: Session, moment: ToolCall, turn: int) -> list[Rule]:
         setup = self.setup(session.timeline.project, session.timeline.root)
         pacing = session.pacing[moment.agent_id]
-        return [rule for rule in setup.rules(moment.model, moment.mode, moment.offers) if pacing.allows(rule, turn)]
+        return [
+            rule
+            for rule in setup.rules(moment.model, moment.mode, moment.offers)
+            if pacing.allows(rule, turn)
+        ]
 
     def _ask(self, session: Session, rule: Rule, moment: ToolCall) -> Finding | None:
         """A pattern that fails is reported and skipped; the others go on."""
@@ -161,7 +178,7 @@ class Coach:
             host=moment.host,
             suggested_at=moment.called_at,
             holdout=holdout,
-            follow_up=follow and FollowUp(follow.text, hit.json, hit.type),
+            follow_up=FollowUp(follow.text, hit.json, hit.type) if follow else None,
         )
 
     def _history(self, session: Session) -> Future[Recalled]:

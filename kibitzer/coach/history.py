@@ -35,7 +35,9 @@ class Historian:
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
 
-    def _recall_or_report(self, session_id: str, project: str | None, started_at: datetime | None) -> Recalled:
+    def _recall_or_report(
+        self, session_id: str, project: str | None, started_at: datetime | None
+    ) -> Recalled:
         try:
             return self._recall(session_id, project, started_at)
         except (OSError, ValueError, duckdb.Error) as error:
@@ -53,7 +55,10 @@ class Historian:
             self._learnt = {name: self._learn(connection, name, size) for name, size in unstored.items()}
             tables.create(connection, "tool_calls", tables.call_types())
             for table in HISTORY_TABLES:
-                rows = [*stored.get(table, []), *(row for _, new in self._learnt.values() for row in new[table])]
+                rows = [
+                    *stored.get(table, []),
+                    *(row for _, new in self._learnt.values() for row in new[table]),
+                ]
                 connection.execute(f"CREATE TABLE {table} AS {sql(f'history/{table}')}")
                 tables.insert(connection, table, list({_identity(row): row for row in rows}.values()))
             connection.execute(
@@ -71,14 +76,18 @@ class Historian:
         return {
             name: size
             for name, size in journal.sizes(self._home).items()
-            if name != own and size > stored.get(name, 0) and mention in (self._home.journals / name).read_bytes()
+            if name != own
+            and size > stored.get(name, 0)
+            and mention in (self._home.journals / name).read_bytes()
         }
 
     def _learn(self, connection: Connection, name: str, size: int) -> tuple[int, History]:
         if name in self._learnt and self._learnt[name][0] == size:
             return self._learnt[name]
         records, _, _ = journal.read(self._home.journals / name)
-        events = in_order({record.event_id: record for record in records if isinstance(record, Event)}.values())
+        events = in_order(
+            {record.event_id: record for record in records if isinstance(record, Event)}.values()
+        )
         calls = Derivation(events[0], frozen_classifiers(self._home)).all_calls(events) if events else []
         columns = columns_named_in(" ".join(sql(f"history/{table}") for table in HISTORY_TABLES))
         tables.load_calls(connection, calls, columns)

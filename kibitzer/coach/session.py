@@ -8,6 +8,7 @@ from kibitzer.calls.timeline import ClassifierFor, Timeline
 from kibitzer.coach.pacing import Pacing
 from kibitzer.events.model import Event
 from kibitzer.home import Home
+from kibitzer.patterns.setup import frozen_classifiers
 from kibitzer.store import journal
 from kibitzer.store.journal import Finding, Record
 from kibitzer.workspace.project import Place
@@ -72,3 +73,10 @@ class Session:
             self._latest.append(record)
             return self.timeline.add(record)
         return []
+
+
+def open_session(home: Home, session_id: str) -> Session:
+    """For a command that looks once."""
+    session = Session(home, session_id, frozen_classifiers(home))
+    session.catch_up()
+    return session

@@ -31,7 +31,13 @@ def _schema(patterns: Schema) -> Schema:
         "tools": dict.fromkeys([*vocabulary("tools")["tools"], "build", "lint"], _Lines),
         "modes": {"*": {"strategy": Line, "like": Literal["free", "implement", "test", "docs", "explore"]}},
         "capabilities": {
-            "*": {"hosts": _Lines, "servers": _Lines, "programs": _Lines, "tools": _Lines, "offers": {"*": Line}}
+            "*": {
+                "hosts": _Lines,
+                "servers": _Lines,
+                "programs": _Lines,
+                "tools": _Lines,
+                "offers": {"*": Line},
+            }
         },
         "lessons": {
             "enabled": bool,
@@ -74,7 +80,9 @@ class Settings:
             if layer.pop(section, None):
                 faults.append(f"{section}: ignored until you run `kibitzer patterns trust` in this project")
         coach = layer.get("coach", {})
-        coach["default_mode"] = mode = coach.get("default_mode", self["coach"]["default_mode"]).strip().lower()
+        coach["default_mode"] = mode = (
+            coach.get("default_mode", self["coach"]["default_mode"]).strip().lower()
+        )
         if mode not in (modes := [*self["modes"], *layer.get("modes", {})]):
             faults.append(f"coach.default_mode: {unknown_name('mode', coach.pop('default_mode'), modes)}")
         for name in coach.get("model_overrides", {}):
@@ -105,7 +113,11 @@ class Settings:
 
     def base_mode(self, mode: str) -> str:
         """The built-in mode whose patterns apply in a mode."""
-        return mode if mode in vocabulary("defaults")["modes"] else self["modes"].get(mode, {}).get("like", "free")
+        return (
+            mode
+            if mode in vocabulary("defaults")["modes"]
+            else self["modes"].get(mode, {}).get("like", "free")
+        )
 
     def strategy(self, mode: str) -> str:
         return str(self["modes"][mode].get("strategy") or self["modes"][self.base_mode(mode)]["strategy"])

@@ -90,7 +90,6 @@ class Payload(Call, omit_defaults=True, gc=False):
     batched: bool | None = None  # whether a batch will follow a call's event, if the wiring says so
     silent_if_failed: bool = False  # of an announcement: the host reports this call only if it succeeds
     mute: bool = False  # the host would drop advice given in reply
-    headless: bool = False
     workspace: Workspace | None = None
     details: dict[str, Any] = {}
 

@@ -31,9 +31,9 @@ _SOUNDS_LIKE_A_NAME = re.compile(r"pass|secret|token|key|auth|cred|\w\.\w|[,;)]$
 def _is_literal(match: re.Match[str]) -> bool:
     """Tell `password=hunter2` from `token = next_token()` and `password: str`."""
     value, name, sign = match["secret"], match["name"], match["sign"]
-    if _NOT_A_SECRET.match(value) or name in ("PASS", "Pass") and ":" in sign:
+    if _NOT_A_SECRET.match(value) or (name in ("PASS", "Pass") and ":" in sign):
         return False
-    if not _NAME_IN_CODE.fullmatch(value) or sign == "=" and name.isupper():
+    if not _NAME_IN_CODE.fullmatch(value) or (sign == "=" and name.isupper()):
         return True
     if _SOUNDS_LIKE_A_NAME.search(value):
         # `f(token=token)` is code; `password=opensesamekey` is not.
@@ -86,7 +86,9 @@ _RULES: list[_Rule] = [
     (("://",), re.compile(r"://[^\s:/@]{0,100}+:(?P<secret>[^\s/]{1,200})@"), _is_given),
     (
         ("hooks.slack", "/webhooks/", "sig=", "signature="),
-        re.compile(r"(?:slack\.com/services/|/api/webhooks/|[?&-](?i:sig|signature)=)(?P<secret>[\w/%+=-]{16,}+)"),
+        re.compile(
+            r"(?:slack\.com/services/|/api/webhooks/|[?&-](?i:sig|signature)=)(?P<secret>[\w/%+=-]{16,}+)"
+        ),
         _always,
     ),
     (

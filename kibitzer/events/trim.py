@@ -89,7 +89,8 @@ def _hash(*texts: str) -> int:
 
 def _trim_command(command: str) -> str:
     """Cut here-documents, which are file contents, and keep the commands around them."""
-    kept, position = [], 0
+    kept: list[str] = []
+    position = 0
     while "<<" in command and len(kept) < 150 and (opening := _HEREDOC.search(command, position)):
         closing = re.compile(rf"(?m)^\t*+{opening[2]}\r?$").search(command, opening.end())
         if not closing:
@@ -147,6 +148,10 @@ def _change(arguments: dict[str, Any]) -> Change:
                 swaps.update(pair for pair in zip(old_words, new_words, strict=False) if pair[0] != pair[1])
                 if len(swaps) > 1 or len(old_words) != len(new_words):
                     return change
-        if swaps and all(name.isidentifier() for name in min(swaps)) and redact(old + "\n" + new) == old + "\n" + new:
+        if (
+            swaps
+            and all(name.isidentifier() for name in min(swaps))
+            and redact(old + "\n" + new) == old + "\n" + new
+        ):
             change.renamed_from, change.renamed_to = (well_formed(name[:100]) for name in min(swaps))
     return change

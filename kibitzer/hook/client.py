@@ -63,7 +63,7 @@ def deliver(state: str, options: dict[str, str], environment: dict[str, str], bo
     """`options` are the hook's: host, calls, via and pid."""
     now = time.time_ns()
     header: dict[str, object] = {
-        "id": f"{now:x}-{hash(str(now)) & 0xFFFFFFFF:x}",  # string hashes differ from process to process
+        "id": f"{now:x}-{hash((str(now), id(body))) & 0xFFFFFFFF:x}",  # a string's hash differs in each process
         "time": now // 1000,
         "options": options,
         "environment": environment,
@@ -85,7 +85,9 @@ def deliver(state: str, options: dict[str, str], environment: dict[str, str], bo
 
 def run(arguments: list[str], environment: dict[str, str]) -> None:
     try:
-        options = {name.lstrip("-"): value for name, value in zip(arguments[::2], arguments[1::2], strict=False)}
+        options = {
+            name.lstrip("-"): value for name, value in zip(arguments[::2], arguments[1::2], strict=False)
+        }
         body = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
         while sys.stdin.buffer.read(1 << 20):
             pass  # or the host would see a broken pipe
@@ -104,5 +106,7 @@ if __name__ == "__main__":
     import posix
 
     found = {name: posix.environ.get(name.encode()) for name in ENVIRONMENT}
-    run(sys.argv[1:], {name: value.decode(errors="surrogateescape") for name, value in found.items() if value})
+    run(
+        sys.argv[1:], {name: value.decode(errors="surrogateescape") for name, value in found.items() if value}
+    )
     posix._exit(0)  # a millisecond sooner than an orderly exit

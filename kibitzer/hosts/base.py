@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar
@@ -35,7 +35,6 @@ class Arrival:
     received_at: datetime
     origin: str = "hook"
     batched: bool | None = None
-    environment: Environment = field(default_factory=dict)
 
 
 class Host(ABC):
@@ -71,6 +70,10 @@ class Host(ABC):
     def server_tables(self, root: Path, environment: Environment) -> list["ServerTable"]:
         """Where MCP servers are configured. The first is the project's own, the second the user's."""
 
+    @abstractmethod
+    def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
+        """Whether nobody is there to read a lesson."""
+
     def disabled_servers(self, root: Path, environment: Environment) -> list[str]:
         return []
 
@@ -99,7 +102,14 @@ class Host(ABC):
         )
         agent_id = text(raw, "agent_id")
         return Event(
-            arrival.event_id, session_id, agent_id, name, arrival.received_at, self.name, arrival.origin, payload
+            arrival.event_id,
+            session_id,
+            agent_id,
+            name,
+            arrival.received_at,
+            self.name,
+            arrival.origin,
+            payload,
         )
 
 

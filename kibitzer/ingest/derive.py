@@ -7,21 +7,16 @@ from pathlib import Path
 
 import msgspec
 
-from kibitzer import files, problems
+from kibitzer import files
 from kibitzer.bundle import sql
 from kibitzer.calls.merge import in_order
-from kibitzer.calls.row import ToolCall, thread_key
-from kibitzer.errors import KibitzerError
+from kibitzer.calls.row import ToolCall
 from kibitzer.events.model import Event
 from kibitzer.home import Home
 from kibitzer.ingest.follow import judge_findings
 from kibitzer.ingest.staging import Derivation, stage
-from kibitzer.patterns.bulk import BulkSandbox
-from kibitzer.patterns.sandbox import Hit
 from kibitzer.patterns.setup import frozen_classifiers
-from kibitzer.patterns.watchdog import exit_with
 from kibitzer.store import snapshots, tables
-from kibitzer.store.journal import FollowUp
 from kibitzer.store.tables import Connection
 
 _SESSIONS_AT_A_TIME = 50
@@ -33,7 +28,9 @@ def staged_rows(store: Connection, folders: Sequence[Path], table: str) -> str:
     paths = [str(path) for folder in folders if (path := folder / f"{table}.jsonl").exists()]
     if not paths:
         return f"FROM {table} LIMIT 0"
-    columns = ", ".join(f"'{name}': {tables.literal(kind)}" for name, kind in tables.column_types(store, table).items())
+    columns = ", ".join(
+        f"'{name}': {tables.literal(kind)}" for name, kind in tables.column_types(store, table).items()
+    )
     return f"FROM read_ndjson({tables.literal([*map(tables.without_globs, paths)])}, columns = {{{columns}}})"
 
 
@@ -83,4 +80,6 @@ def renew_history(home: Home, store: Connection) -> None:
 
 
 def touch(store: Connection, session_ids: Sequence[str]) -> None:
-    store.execute("CREATE OR REPLACE TEMP TABLE touched AS SELECT unnest(?::VARCHAR[]) AS session_id", [session_ids])
+    store.execute(
+        "CREATE OR REPLACE TEMP TABLE touched AS SELECT unnest(?::VARCHAR[]) AS session_id", [session_ids]
+    )

@@ -37,7 +37,10 @@ class Derivation:
 
     def add(self, event: Event) -> list[ToolCall]:
         row = self._row
-        row.started_at, row.ended_at = min(row.started_at, event.received_at), max(row.ended_at, event.received_at)
+        row.started_at, row.ended_at = (
+            min(row.started_at, event.received_at),
+            max(row.ended_at, event.received_at),
+        )
         row.seen_live |= event.origin != "import"
         if not row.project:
             row.project, row.root = event.payload.project, event.payload.root

@@ -79,7 +79,9 @@ def store_journals(home: Home, store: Connection) -> dict[str, int]:
     if kept[_LESSON_LOG] != offsets.get(_LESSON_LOG, 0):
         lesson_log.copy_to(store, lesson_log.read(home))
     store.execute("DELETE FROM journal_offsets")
-    tables.insert(store, "journal_offsets", [{"journal": name, "stored_bytes": end} for name, end in kept.items()])
+    tables.insert(
+        store, "journal_offsets", [{"journal": name, "stored_bytes": end} for name, end in kept.items()]
+    )
     return kept
 
 
@@ -118,5 +120,12 @@ def _behind(home: Home, store: Connection) -> bool:
 
 def _outdated(home: Home, store: Connection) -> list[str]:
     classifier_for = frozen_classifiers(home)
-    groups = store.execute("SELECT project, root, rules, list(session_id) FROM sessions GROUP BY ALL").fetchall()
-    return [id_ for project, root, rules, ids in groups if rules != classifier_for(project, root).digest for id_ in ids]
+    groups = store.execute(
+        "SELECT project, root, rules, list(session_id) FROM sessions GROUP BY ALL"
+    ).fetchall()
+    return [
+        id_
+        for project, root, rules, ids in groups
+        if rules != classifier_for(project, root).digest
+        for id_ in ids
+    ]

@@ -1,10 +1,9 @@
 """A pattern at many moments at once. A CTE shadows `anchor` inside a lateral join, and DuckDB makes one query of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import msgspec
 
-from kibitzer.calls.row import ToolCall
 from kibitzer.patterns import message, query
 from kibitzer.patterns.query import Query
 from kibitzer.patterns.sandbox import Hit, Sandbox, first_row
@@ -59,7 +58,10 @@ class BulkSandbox(Sandbox):
 
     def followed(self, follow: Query, hits: Mapping[Place, Hit]) -> dict[Place, bool | None]:
         """True if the follow query finds a row, false once it has seen all that it looks at, else unknown."""
-        given = [{"thread": thread, "sequence_number": call, "hit": hit.json} for (thread, call), hit in hits.items()]
+        given = [
+            {"thread": thread, "sequence_number": call, "hit": hit.json}
+            for (thread, call), hit in hits.items()
+        ]
         types = {"thread": "BIGINT", "sequence_number": "BIGINT", "hit": "VARCHAR"}
         hit_type = next(iter(hits.values())).type
         with self.guarded(self._seconds, self._on_stuck) as connection:
@@ -89,12 +91,15 @@ class BulkSandbox(Sandbox):
         tables.create(self.connection, "tool_calls", tables.call_types())
         with self.guarded(self._seconds, self._on_stuck) as connection:
             columns = tables.column_types(
-                connection, f"(WITH {_narrowed(pattern)}, moment AS (FROM recent_tool_calls(1)) {first_row(pattern)})"
+                connection,
+                f"(WITH {_narrowed(pattern)}, moment AS (FROM recent_tool_calls(1)) {first_row(pattern)})",
             )
         for template in filter(None, (rule.pattern.message, rule.pattern.plain_message)):
             message.check_template(template, {*columns, *rule.params})
         if follow:
-            members = ", ".join(f'"{name.replace(chr(34), chr(34) * 2)}" {kind}' for name, kind in columns.items())
+            members = ", ".join(
+                f'"{name.replace(chr(34), chr(34) * 2)}" {kind}' for name, kind in columns.items()
+            )
             self.followed(follow, {(0, 0): Hit("null", f"STRUCT({members})")})
 
 

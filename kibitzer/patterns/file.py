@@ -63,13 +63,20 @@ def read_pattern(path: Path, layer: str) -> Pattern:
     schema = {
         **dict.fromkeys(["message", "plain_message", "instruction", "summary"], Line),
         **dict.fromkeys(["due", "modes", "requires"], list[Line]),
-        **{"version": Count, "priority": int, "trial": bool, "params": params},
+        "version": Count,
+        "priority": int,
+        "trial": bool,
+        "params": params,
         "advice": Literal["action", "insight"],
     }
     header = checked(read_header(text, path), schema, faults)
     for key in header.keys() & {"due", "modes", "requires"}:
         header[key] = [word.strip().lower() for word in header[key]]
-    faults += [f"due: {unknown_name('trigger', word, _triggers())}" for word in header.get("due", []) if word not in _triggers()]
+    faults += [
+        f"due: {unknown_name('trigger', word, _triggers())}"
+        for word in header.get("due", [])
+        if word not in _triggers()
+    ]
     if "message" not in header and not faults:
         faults.append('no message; start the file with a line such as -- message = "..."')
     if faults:

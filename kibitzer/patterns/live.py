@@ -36,14 +36,21 @@ class LiveSandbox(Sandbox):
             now = rows[-1][counter]
             for row in rows:
                 row[distance] = now - row[counter]
-        arguments = ", ".join(map(tables.literal, [msgspec.json.encode(rows).decode(), *(history[name] for name in pattern.history)]))
+        arguments = ", ".join(
+            map(
+                tables.literal,
+                [msgspec.json.encode(rows).decode(), *(history[name] for name in pattern.history)],
+            )
+        )
         with self.guarded(TIME_LIMIT_SECONDS, on_stuck) as connection:
             found = connection.execute(f"EXECUTE {self._prepare(pattern)}({arguments})").fetchall()
         return Hit(*found[0]) if found else None
 
     def _prepare(self, pattern: Query) -> str:
         if pattern not in self._prepared:
-            types = {name: tables.call_types()[name] for name in pattern.columns} | dict.fromkeys(_DISTANCES, "BIGINT")
+            types = {name: tables.call_types()[name] for name in pattern.columns} | dict.fromkeys(
+                _DISTANCES, "BIGINT"
+            )
             relations = {"window_calls": types}
             relations |= {name: tables.column_types(self.connection, name) for name in pattern.history}
             given = [

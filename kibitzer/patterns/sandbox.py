@@ -26,8 +26,10 @@ class Sandbox:
         self.connection = connection
         self._compiled: dict[tuple[str, str], tuple[Query, Query | None]] = {}
         tables.create(connection, "tool_calls", tables.call_types())
-        connection.execute("\n".join(sql(f"macros/{name}") for name in ["relations", *macros, "helpers", "history"]))
-        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+        connection.execute(
+            "\n".join(sql(f"macros/{name}") for name in ["relations", *macros, "helpers", "history"])
+        )
+        tables.seal(connection)
         self._watchdog = Watchdog(connection)
 
     def __enter__(self) -> Self:

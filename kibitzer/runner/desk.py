@@ -9,6 +9,7 @@ from kibitzer import problems
 from kibitzer.coach import modes, roster
 from kibitzer.coach.coach import Coach
 from kibitzer.coach.session import Session
+from kibitzer.config.settings import Settings
 from kibitzer.events import model
 from kibitzer.events.trim import MAX_COMMAND_CHARS
 from kibitzer.home import Home
@@ -66,14 +67,27 @@ class Desk:
             event.payload.mode = mode
         finding = self.coach.observe(session, event, is_in_time)
         self._keep_roster(request, session)
+        if event.origin == "api":
+            return None if not finding else {"suggestion_type": finding.suggestion_type, "message": finding.message}
         if finding:
             return request.host.reply(request.raw_event_name, finding.message)
-        if setup.settings["lessons"]["enabled"] and is_in_time():
-            if event.event_name == model.PROMPT and (text := self._teacher.prime(session, event, setup.settings)):
-                return request.host.reply(request.raw_event_name, text)
-            if event.event_name == model.STOP and (text := self._teacher.cue(session, event, setup.settings)):
-                return request.host.continuation(text)
+        if (
+            event.event_name in (model.PROMPT, model.STOP)
+            and setup.settings["lessons"]["enabled"]
+            and is_in_time()
+        ):
+            return self._teach(request, session, setup.settings)
         return None
+
+    def _teach(self, request: Request, session: Session, settings: Settings) -> Raw | None:
+        host, event = request.host, request.event
+        if host.is_headless(request.transcript, request.environment, request.host_pid):
+            return None
+        if event.event_name == model.PROMPT:
+            text = self._teacher.prime(session, settings, event)
+            return host.reply(request.raw_event_name, text) if text else None
+        text = self._teacher.cue(session, settings, event)
+        return host.continuation(text) if text else None
 
     def finish(self) -> None:
         """What can wait until the reply has been sent."""

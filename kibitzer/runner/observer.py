@@ -10,7 +10,7 @@ from kibitzer.calls.classifier import absolute
 from kibitzer.coach.session import Session
 from kibitzer.errors import KibitzerError
 from kibitzer.events import model
-from kibitzer.events.model import Workspace
+from kibitzer.events.model import Event, Workspace
 from kibitzer.events.trim import PATH_KEYS
 from kibitzer.home import Home
 from kibitzer.hosts.registry import configured_servers
@@ -43,12 +43,7 @@ class Observer:
             workspace = self._workspace(request, Path(payload.root), setup)
             if workspace != session.timeline.workspace:
                 payload.workspace = workspace  # recorded only when it changes
-        earlier = session.timeline.thread(request.event.agent_id).calls
-        for call in payload.calls:
-            actions = setup.classifier.tool_actions(call.tool_name)
-            path = next((call.tool_input[key] for key in PATH_KEYS if call.tool_input.get(key)), None)
-            if isinstance(path, str) and ("read" in actions or "edit" in actions):
-                call.disk = disk.look_at(absolute(path, payload.cwd), payload.root, "edit" in actions, earlier)
+        add_disk_facts(request.event, session, setup)
 
     def poll_sources(self) -> None:
         """Between events."""
@@ -84,3 +79,13 @@ class Observer:
         except OSError as error:
             problems.record(self._home, "tool discovery", error)
             return Workspace(setup.settings["coach"]["default_mode"], servers)
+
+
+def add_disk_facts(event: Event, session: Session, setup: Setup) -> None:
+    payload = event.payload
+    earlier = session.timeline.thread(event.agent_id).calls
+    for call in payload.calls:
+        actions = setup.classifier.tool_actions(call.tool_name)
+        path = next((call.tool_input[key] for key in PATH_KEYS if call.tool_input.get(key)), None)
+        if isinstance(path, str) and not call.disk and ("read" in actions or "edit" in actions):
+            call.disk = disk.look_at(absolute(path, payload.cwd), payload.root, "edit" in actions, earlier)

@@ -8,7 +8,7 @@ from zlib import crc32
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.events.model import Event
 from kibitzer.home import Home
-from kibitzer.hosts.base import Arrival, Environment, Host
+from kibitzer.hosts.base import Arrival, Environment, Host, text
 from kibitzer.hosts.registry import HOSTS, host_of_payload, parse_payload
 from kibitzer.store import journal
 from kibitzer.workspace.project import Place, find_place
@@ -21,6 +21,7 @@ class Request:
     event: Event
     host: Host
     raw_event_name: str
+    transcript: str | None
     environment: Environment
     host_pid: str
 
@@ -36,12 +37,14 @@ def read_request(header: dict[str, Any], body: bytes) -> Request:
         received_at=_EPOCH + timedelta(microseconds=header["time"]),
         origin=" ".join(filter(None, (options.get("via", "hook"), options.get("calls")))),
         batched={"batch": True, "each": False}.get(options.get("calls")),
-        environment=environment,
     )
     event = host.event(raw, arrival)
     event.content_hash = crc32(body)
     pid = environment.get("CLAUDE_PID") if host.name == "claude" else None
-    return Request(event, host, str(raw["hook_event_name"]), environment, pid or options.get("pid", ""))
+    transcript = text(raw, "transcript_path", 4000)
+    return Request(
+        event, host, str(raw["hook_event_name"]), transcript, environment, pid or options.get("pid", "")
+    )
 
 
 def locate(request: Request, so_far: Place | None) -> None:

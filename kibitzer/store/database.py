@@ -132,7 +132,9 @@ def _version(home: Home, connection: Connection) -> int:
     found = "FROM duckdb_tables() WHERE database_name = 'store' AND table_name = 'schema_migrations'"
     if not connection.execute(f"SELECT 1 {found}").fetchall():
         return 0
-    [version] = tables.fetch_column(connection, "SELECT coalesce(max(version), 0) FROM store.schema_migrations")
+    [version] = tables.fetch_column(
+        connection, "SELECT coalesce(max(version), 0) FROM store.schema_migrations"
+    )
     if version > len(MIGRATIONS):
         raise KibitzerError(
             f"{home.database} was written by a newer Kibitzer (format {version}; this one reads up to "

@@ -61,7 +61,11 @@ def journal_path(home: Home, session_id: str) -> Path:
 
 def sizes(home: Home) -> dict[str, int]:
     entries = os.scandir(home.journals) if home.journals.is_dir() else ()
-    return {entry.name: found[1] for entry in entries if entry.name.endswith(".jsonl") and (found := files.stamp(entry.path))}
+    return {
+        entry.name: found[1]
+        for entry in entries
+        if entry.name.endswith(".jsonl") and (found := files.stamp(entry.path))
+    }
 
 
 def append(path: Path, *records: Record) -> tuple[int, int]:

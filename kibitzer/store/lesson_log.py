@@ -27,7 +27,7 @@ class Lesson(Struct):
     level: Level
     title: str
     body: str
-    taught_at: datetime
+    taught_at: Annotated[datetime, Meta(tz=True)]
     angle: str | None = None
     session_id: str | None = None
     project: str | None = None
@@ -42,7 +42,8 @@ class LessonLog(Struct):
     format: int
     profile: dict[str, Annotated[int, Meta(ge=0, le=10)]] = {}
     lessons: list[Lesson] = []
-    profiled_at: datetime | None = None
+    # The profile as history last suggested it. Where the two differ, the person's word stands.
+    inferred: dict[str, int] = {}
 
 
 def log_path(home: Home) -> Path:
@@ -57,9 +58,15 @@ def revision(home: Home) -> int:
 def read(home: Home) -> LessonLog:
     path = log_path(home)
     try:
-        log = msgspec.json.decode(files.read_text(path, MAX_LOG_BYTES), type=LessonLog) if path.exists() else LessonLog(FORMAT)
+        log = (
+            msgspec.json.decode(files.read_text(path, MAX_LOG_BYTES), type=LessonLog)
+            if path.exists()
+            else LessonLog(FORMAT)
+        )
     except (msgspec.DecodeError, RecursionError) as error:
-        raise KibitzerError(f"{path}: {error}. Mend it, or move it aside and run `kibitzer lessons restore`") from None
+        raise KibitzerError(
+            f"{path}: {error}. Mend it, or move it aside and run `kibitzer lessons restore`"
+        ) from None
     if log.format > FORMAT:
         raise KibitzerError(f"{path} was written by a newer Kibitzer; upgrade Kibitzer")
     return log

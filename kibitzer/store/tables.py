@@ -31,6 +31,14 @@ def connect(**config: str) -> Connection:
     return connection
 
 
+def seal(connection: Connection) -> None:
+    """No file can be opened from here on. An attached store stays readable, since it is open already."""
+    connection.execute(
+        "SET enable_external_access = false; SET disabled_filesystems = 'LocalFileSystem';"
+        "SET lock_configuration = true"
+    )
+
+
 def literal(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(literal, value))}]"

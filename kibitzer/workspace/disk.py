@@ -48,7 +48,9 @@ def _read(path: str) -> tuple[bytes, float] | None:
 
 def _fingerprint(content: bytes) -> int:
     """Blind to what formatters change: spacing, quotes, commas, brackets and the order of imports."""
-    last_import = max((match.end() for match in _IMPORT.finditer(content, 0, _IMPORTS_WITHIN_BYTES)), default=0)
+    last_import = max(
+        (match.end() for match in _IMPORT.finditer(content, 0, _IMPORTS_WITHIN_BYTES)), default=0
+    )
     head = sum(content[:last_import].translate(None, _LAYOUT))
     return crc32(content[last_import:].translate(None, _LAYOUT), head)
 
@@ -57,9 +59,11 @@ def _test_file(root: str, file: PurePosixPath) -> str | None:
     inner = "/".join(file.parent.parts[1:])
     known = vocabulary("tools")["test_files"].items()
     for form in next((forms for suffixes, forms in known if file.suffix[1:] in suffixes.split("|")), []):
-        name = os.path.normpath(form.format(folder=file.parent, inner=inner, stem=file.stem, suffix=file.suffix))
+        name = os.path.normpath(
+            form.format(folder=file.parent, inner=inner, stem=file.stem, suffix=file.suffix)
+        )
         if os.path.isfile(f"{root}/{name}"):  # noqa: PTH113
-            return name
+            return str(name)
     return None
 
 
@@ -72,4 +76,6 @@ def _imports_seen_before(path: str, content: bytes, earlier: Iterable[ToolCall])
         for other in seen
         if other and other != path and other.rpartition("/")[2].partition(".")[0] in names
     ]
-    return [Imported(other, _fingerprint(found[0])) for other in sorted(imported)[:8] if (found := _read(other))]
+    return [
+        Imported(other, _fingerprint(found[0])) for other in sorted(imported)[:8] if (found := _read(other))
+    ]

@@ -5,12 +5,13 @@
 -- message = "{{ turns }} turns of reading and searching since the request, and no edit yet. The most likely change, checked by a test, may tell more than further reading."
 -- plain_message = "You have read and searched for {{ turns }} turns without an edit. Trying the most likely fix and testing it may be quicker."
 -- instruction = "Once you have a likely fix, make it and test it rather than reading on."
--- params = { min_turns = 15 }
+-- params = { min_turns = 15, opus = { min_turns = 20 } }
 
 SELECT count(DISTINCT turn_number) FILTER (is_looking(actions)) AS turns
 FROM recent_tool_calls(40)
 WHERE prompts_ago = 0
 HAVING turns >= $min_turns
+    AND bool_or(calls_ago = 0 AND is_looking(actions))  -- and it is still at it
     -- The whole of the work on this prompt is in view, and none of it changed or ran anything.
     AND (count(*) < 40 OR min(sequence_number) = 1)
     AND NOT bool_or(list_has_any(actions, ['edit', 'commit', 'git', 'web', 'delegate']) OR is_check(actions))

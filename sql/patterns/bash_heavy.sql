@@ -25,7 +25,12 @@ WHERE NOT is_older
     AND (file IS NOT NULL OR steps[1].actions = ['search'])
     AND json_exists(offers, steps[1].actions[1])
     AND steps[1].name <> 'find'
-HAVING commands >= $min_commands;
+HAVING commands >= $min_commands
+    -- When the structured tool has just failed, the shell is the way round it.
+    AND NOT EXISTS (
+        FROM recent_tool_calls(20)
+        WHERE outcome <> 'ok' AND NOT did(actions, 'shell') AND list_has_any(actions, ['read', 'edit'])
+    );
 
 -- Followed when a structured tool is used.
 SELECT 1 FROM next_tool_calls(5) WHERE NOT did(actions, 'shell') AND list_has_any(actions, ['read', 'edit', 'search']);

@@ -15,7 +15,7 @@
 WITH calls AS (FROM recent_tool_calls(40)),
 
 streak AS (
-    SELECT count(*) AS edits, count(DISTINCT file) AS files
+    SELECT count(*) AS edits, count(DISTINCT file) AS files, count(*) FILTER (json_exists(arguments, 'content')) AS whole_files
     FROM (
         SELECT *, bool_or(is_check(actions)) OVER (ORDER BY calls_ago) AS is_checked
         FROM calls
@@ -43,9 +43,13 @@ test_commands AS (
 SELECT
     edits,
     files,
-    (SELECT first(command ORDER BY is_partial, source, rank, command) FROM test_commands WHERE length(command) <= 80) AS test_command,
+    test_command,
     (SELECT outside_failure FROM moment) AS failure
-FROM streak;
+FROM streak, (
+    SELECT first(command ORDER BY is_partial, source, rank, command) AS test_command FROM test_commands WHERE length(command) <= 80
+)
+-- Laying out new files, with no sign that any test exists, leaves nothing to run yet.
+WHERE whole_files * 2 <= edits OR test_command IS NOT NULL;
 
 -- Followed when a check runs.
 SELECT 1

@@ -33,6 +33,7 @@ streak AS (
         arg_max(
             CASE
                 WHEN error_class = 'edit_not_unique' THEN 'several_matches'
+                WHEN error_class = 'file_not_read' THEN 'unread'
                 WHEN uses_tabs AND regexp_matches(arguments ->> 'old_string', '(?m)^  ') THEN 'tabs'
                 ELSE 'no_match'
             END,
@@ -44,8 +45,8 @@ streak AS (
     HAVING min(turns_ago) <= 1
         AND (
             count(*) FILTER (error_class <> 'file_not_read') >= $min_failures
-            -- "Read it first" is always obeyed; only ignoring it in a later turn is news.
-            OR count(DISTINCT turn_number) FILTER (error_class = 'file_not_read') >= $min_failures
+            -- "Read it first" is nearly always obeyed; only ignoring it in a later turn is news.
+            OR (count(DISTINCT turn_number) >= $min_failures AND bool_and(error_class = 'file_not_read'))
         )
 )
 
@@ -59,7 +60,9 @@ SELECT
         WHERE did(actions, 'read') AND outcome = 'ok' AND calls.path = streak.path
             AND sequence_number >= first_failure - 1
     ) AS just_read
-FROM streak;
+FROM streak
+-- If it was read after all, the fault is the host's and no advice fits.
+WHERE cause <> 'unread' OR NOT EXISTS (FROM calls WHERE did(actions, 'read') AND calls.path = streak.path);
 
 -- Followed when the next thing done to the file is a read, or an edit that works.
 SELECT 1

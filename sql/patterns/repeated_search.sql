@@ -27,6 +27,8 @@ WHERE NOT is_older
     AND (search_term IS NOT NULL OR read_range IS NOT NULL)
     -- Logs and other files outside the project are being watched, not searched.
     AND NOT regexp_matches(concat(path, ' ', command), '\.(log|out|output)\b')
+    -- A glob such as *.ts lists files; it looks for nothing in particular.
+    AND NOT regexp_matches(coalesce(search_term, ''), '(^|/)\*+(\.[\w{},]+)?$')
     -- Asking for the next page is no repeat.
     AND NOT (search_term IS NOT NULL AND json_exists(arguments, 'offset'))
 GROUP BY is_search, subject, CASE WHEN search_term IS NULL THEN (read_range, output_hash) END

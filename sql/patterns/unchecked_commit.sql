@@ -19,4 +19,4 @@ HAVING edits >= $min_edits
     AND NOT bool_or(did(actions, 'commit') AND shows_commit_hook(output));
 
 -- Followed when a check runs.
-SELECT 1 FROM next_tool_calls(4) WHERE is_check(actions);
+SELECT 1 FROM next_tool_calls(3) WHERE is_check(actions);

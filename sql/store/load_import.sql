@@ -3,9 +3,10 @@
 
 CREATE OR REPLACE TEMP TABLE forgotten_up_to AS
 SELECT session_id, max(up_to) AS up_to
-FROM (SELECT session_id, unnest([md5(session_id), md5(project), md5('')]) AS hash FROM staged_sessions)
+FROM (SELECT session_id, ended_at, unnest([md5(session_id), md5(project), md5('')]) AS hash FROM staged_sessions)
 JOIN forgotten USING (hash)
-WHERE kind <> 'event'
+-- A ban by age or project takes whole sessions, as `forget` did.
+WHERE kind = 'session' OR (kind <> 'event' AND ended_at <= up_to)
 GROUP BY session_id;
 
 CREATE OR REPLACE TEMP MACRO is_forgotten(id, session, happened_at) AS

@@ -36,10 +36,16 @@ class Claude(Host):
             trim_call(payload, raw.get("tool_input", {}), response)
         if payload.calls and not payload.model:
             payload.model = _transcript_model(raw, event.agent_id)
-        if event.event_name in (model.PROMPT, model.STOP):
-            payload.headless = _is_headless(arrival.environment)
-        payload.model = payload.model or (text(raw, "to_model") if event.event_name == "PostModelSwitch" else None)
+        payload.model = payload.model or (
+            text(raw, "to_model") if event.event_name == "PostModelSwitch" else None
+        )
         return event
+
+    def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
+        attended = environment.get("CLAUDE_CODE_SESSION_ATTENDED")
+        return (
+            attended == "0" if attended else environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+        )
 
     def read_transcript(self, path: Path, recorder: Recorder) -> Iterator[None]:
         return read_transcript(path, recorder)
@@ -51,7 +57,9 @@ class Claude(Host):
         return [self.folder(environment) / "projects"]
 
     def hooks_file(self, root: Path | None, environment: Environment) -> Path:
-        return root / ".claude" / "settings.local.json" if root else self.folder(environment) / "settings.json"
+        return (
+            root / ".claude" / "settings.local.json" if root else self.folder(environment) / "settings.json"
+        )
 
     def hook_events(self, per_call: bool) -> dict[str, str | None]:
         return dict.fromkeys([
@@ -68,10 +76,16 @@ class Claude(Host):
         ]
 
     def disabled_servers(self, root: Path, environment: Environment) -> list[str]:
-        settings = [self.hooks_file(None, environment), root / ".claude/settings.json", self.hooks_file(root, {})]
+        settings = [
+            self.hooks_file(None, environment),
+            root / ".claude/settings.json",
+            self.hooks_file(root, {}),
+        ]
         tables = [read_document(path) for path in settings]
         tables.append(lookup(read_document(self._state_file(environment)), ("projects", root.as_posix())))
-        lists = [table.get(key) for table in tables for key in ("disabledMcpjsonServers", "disabledMcpServers")]
+        lists = [
+            table.get(key) for table in tables for key in ("disabledMcpjsonServers", "disabledMcpServers")
+        ]
         return [name for names in lists if isinstance(names, list) for name in names]
 
     def _state_file(self, environment: Environment) -> Path:
@@ -108,8 +122,3 @@ def _transcript_model(raw: Raw, agent_id: str | None) -> str | None:
             if name != "<synthetic>":
                 return name
     return None
-
-
-def _is_headless(environment: Environment) -> bool:
-    attended = environment.get("CLAUDE_CODE_SESSION_ATTENDED")
-    return attended == "0" if attended else environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")

@@ -8,7 +8,7 @@ from kibitzer.events import lines, model
 from kibitzer.events.model import Event
 from kibitzer.events.trim import response_text, trim_call
 from kibitzer.hosts.base import Arrival, Environment, Host, Raw, ServerTable, identify, user_home
-from kibitzer.hosts.codex import patches, transcript
+from kibitzer.hosts.codex import patches, rollout
 from kibitzer.hosts.documents import lookup
 from kibitzer.hosts.recorder import Recorder
 
@@ -16,14 +16,14 @@ from kibitzer.hosts.recorder import Recorder
 class Codex(Host):
     name = "codex"
     title = "Codex"
-    after_init = "Codex skips hooks, silently, until you trust them: start `codex`, run /hooks and approve them."
+    after_init = (
+        "Codex skips hooks, silently, until you trust them: start `codex`, run /hooks and approve them."
+    )
 
     def event(self, raw: Raw, arrival: Arrival) -> Event:
         event = self.common_event(raw, arrival)
         payload = event.payload
         payload.batched = False
-        if event.event_name in (model.PROMPT, model.STOP):
-            payload.headless = transcript.is_headless(raw.get("transcript_path"))
         if "tool_name" not in raw:
             return event
 
@@ -38,12 +38,15 @@ class Codex(Host):
             if payload.silent_if_failed and patches.is_sure_to_fail(patch, payload.cwd or ""):
                 payload.is_error, response = True, NOT_APPLIED
         elif event.event_name == model.CALL and (code := _exit_code(raw, payload.tool_use_id)):
-            payload.is_error, response = True, transcript.failure_text(code, response)
+            payload.is_error, response = True, rollout.failure_text(code, response)
         trim_call(payload, arguments, response)
         return event
 
+    def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
+        return bool(transcript and rollout.is_of_a_headless_run(Path(transcript)))
+
     def read_transcript(self, path: Path, recorder: Recorder) -> Iterator[None]:
-        return transcript.read_transcript(path, recorder)
+        return rollout.read_transcript(path, recorder)
 
     def folder(self, environment: Environment) -> Path:
         return Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex")
@@ -66,6 +69,6 @@ class Codex(Host):
 def _exit_code(raw: Raw, call_id: str) -> int | None:
     """The hook's payload has none; the transcript does."""
     for line in lines.last_records(raw.get("transcript_path"), call_id.encode()):
-        if (code := transcript.exit_code_of(lookup(line, ("payload",)), call_id)) is not None:
+        if (code := rollout.exit_code_of(lookup(line, ("payload",)), call_id)) is not None:
             return code
     return None

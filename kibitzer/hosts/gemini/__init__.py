@@ -1,6 +1,9 @@
 """Gemini CLI."""
 
+import shutil
+import subprocess
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from kibitzer.events import lines, model
@@ -8,7 +11,7 @@ from kibitzer.events.model import Event
 from kibitzer.events.trim import response_text, trim_call
 from kibitzer.hosts.base import Arrival, Environment, Host, Raw, ServerTable, identify, text, user_home
 from kibitzer.hosts.documents import lookup
-from kibitzer.hosts.gemini import transcript
+from kibitzer.hosts.gemini import chats
 from kibitzer.hosts.recorder import Recorder
 
 COMMON_NAMES = {
@@ -32,16 +35,14 @@ class Gemini(Host):
         payload = event.payload
         payload.batched = False
         payload.model = payload.model or text(lookup(raw, ("llm_request",)), "model")
-        if event.event_name in (model.PROMPT, model.STOP):
-            payload.headless = arrival.environment.get("KIBITZER_HEADLESS") == "1"
         if "tool_name" not in raw:
             return event
 
         identify(payload, raw, event.event_id)
-        payload.tool_name = transcript.common_tool_name(payload.tool_name)
+        payload.tool_name = chats.common_tool_name(payload.tool_name)
         error = lookup(raw, ("tool_response", "error"))
         given = error.get("message") or lookup(raw, ("tool_response",)).get("llmContent")
-        response, failed = transcript.plain_result(payload.tool_name, response_text(given))
+        response, failed = chats.plain_result(payload.tool_name, response_text(given))
         payload.is_error = failed or bool(error)
         # Gemini CLI drops the context of a hook whose tool failed; what is due waits for the next call.
         payload.mute = bool(error)
@@ -52,11 +53,14 @@ class Gemini(Host):
         payload.model = payload.model or next(filter(None, named), None)
         return event
 
+    def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
+        return pid.isdecimal() and _runs_headless(pid)
+
     def continuation(self, text: str) -> Raw:
         return {"decision": "deny", "reason": text}
 
     def read_transcript(self, path: Path, recorder: Recorder) -> Iterator[None]:
-        return transcript.read_transcript(path, recorder)
+        return chats.read_transcript(path, recorder)
 
     def folder(self, environment: Environment) -> Path:
         return Path(environment.get("GEMINI_CLI_HOME") or user_home(environment)) / ".gemini"
@@ -68,7 +72,22 @@ class Gemini(Host):
         return (root / ".gemini" if root else self.folder(environment)) / "settings.json"
 
     def hook_events(self, per_call: bool) -> dict[str, str | None]:
-        return dict.fromkeys(["AfterTool", "BeforeAgent", "AfterAgent", model.SESSION_START, model.SESSION_END])
+        return dict.fromkeys(
+            ["AfterTool", "BeforeAgent", "AfterAgent", model.SESSION_START, model.SESSION_END]
+        )
 
     def server_tables(self, root: Path, environment: Environment) -> list[ServerTable]:
         return [ServerTable(self.hooks_file(scope, environment), ("mcpServers",)) for scope in (root, None)]
+
+
+@lru_cache(maxsize=50)
+def _runs_headless(pid: str) -> bool:
+    """Gemini CLI tells a hook nothing of this, so its command line is the only sign."""
+    if not shutil.which("ps"):
+        return False
+    shown = subprocess.run(
+        ["ps", "-ww", "-o", "tty=", "-o", "args=", "-p", pid], capture_output=True, timeout=1
+    )
+    terminal, *words = shown.stdout.split() or [b""]
+    is_gemini = any(word.rpartition(b"/")[2] in (b"gemini", b"gemini.js") for word in words[:5])
+    return is_gemini and (terminal.startswith(b"?") or b"-p" in words or b"--prompt" in words)

@@ -44,10 +44,11 @@ def exit_code_of(payload: Raw, call_id: str) -> int | None:
     return code if isinstance(code, int) else None
 
 
-def is_headless(path: object) -> bool:
-    if not isinstance(path, str) or not Path(path).is_file():
+def is_of_a_headless_run(path: Path) -> bool:
+    """`codex exec`, or a subagent."""
+    if not path.is_file():
         return False
-    with Path(path).open("rb") as file:
+    with path.open("rb") as file:
         return re.search(rb'"source": ?(?:"exec"|\{)', file.read(2000)) is not None
 
 
@@ -92,7 +93,9 @@ class _Reader:
                 recorder.prompt(str(payload.get("message", "")))
             case "event_msg", "item_completed", "UserMessage":
                 recorder.prompt(response_text(item.get("content")))
-            case "event_msg", "item_completed", "CommandExecution" | "FileChange" | "McpToolCall" if self._script:
+            case "event_msg", "item_completed", "CommandExecution" | "FileChange" | "McpToolCall" if (
+                self._script
+            ):
                 self._call_from_script(item)
             case "event_msg", "task_complete", _:
                 recorder.note(model.STOP)
@@ -126,7 +129,7 @@ class _Reader:
         if self._script and self._script[0] == call_id:
             self._end_script(call_id, self._script[1], output)
         else:
-            failed = bool(code) or code is None and output.startswith(_REFUSALS)
+            failed = bool(code) or (code is None and output.startswith(_REFUSALS))
             self._recorder.result(call_id, failure_text(code, output) if code else output, failed)
 
     def _call_from_script(self, item: Raw) -> None:
@@ -136,7 +139,9 @@ class _Reader:
             name, arguments = "Bash", {"command": _command(item.get("command"))}
         elif item["type"] == "FileChange":
             changes = [(path, lookup(item, ("changes", path))) for path in lookup(item, ("changes",))]
-            patch = "\n".join(f"*** Update File: {path}\n{change.get('unified_diff', '')}" for path, change in changes)
+            patch = "\n".join(
+                f"*** Update File: {path}\n{change.get('unified_diff', '')}" for path, change in changes
+            )
             name, arguments = "apply_patch", as_edit(patch)
         else:
             name, arguments = f"mcp__{item.get('server')}__{item.get('tool')}", item.get("arguments") or {}
@@ -163,7 +168,9 @@ class _Reader:
             return  # repeated with each update of the rate limits
         self._total_tokens = total
         names = ("input_tokens", "output_tokens", "cache_write_input_tokens", "cached_input_tokens")
-        given, output, written, read = (count if isinstance(count := last.get(name), int) else 0 for name in names)
+        given, output, written, read = (
+            count if isinstance(count := last.get(name), int) else 0 for name in names
+        )
         message_id = self._turn or f"{self._recorder.session_id}/{self._recorder.at.isoformat()}"
         self._recorder.usage(message_id, self._model, given - read - written, output, written, read)
         self._turn, self._turn_has_results = self._turn if self._script else "", True

@@ -67,10 +67,16 @@ def _response(message: Raw, recorder: Recorder) -> None:
     message_id, model_name = str(message.get("id")), text(message, "model")
     if tokens := lookup(message, ("tokens",)):
         names = ("input", "output", "thoughts", "cached")
-        given, output, thoughts, read = (count if isinstance(count := tokens.get(name), int) else 0 for name in names)
+        given, output, thoughts, read = (
+            count if isinstance(count := tokens.get(name), int) else 0 for name in names
+        )
         recorder.usage(message_id, model_name, given - read, output + thoughts, 0, read)
     for call in _tables(message.get("toolCalls")):
-        call_id, name, status = str(call.get("id")), common_tool_name(str(call.get("name"))), call.get("status")
+        call_id, name, status = (
+            str(call.get("id")),
+            common_tool_name(str(call.get("name"))),
+            call.get("status"),
+        )
         recorder.call(message_id, model_name, call_id, name, call.get("args") or {})
         if status in ("success", "error", "cancelled"):
             recorder.set_time(call.get("timestamp"))

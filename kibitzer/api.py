@@ -1,0 +1,70 @@
+"""Kibitzer for your own agent loop.
+
+coach = Coach()
+if suggestion := coach.observe(event):
+    print(suggestion.message)
+"""
+
+import asyncio
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from kibitzer.errors import KibitzerError
+from kibitzer.home import Home
+from kibitzer.hook import client, console
+
+if TYPE_CHECKING:
+    import duckdb
+
+__all__ = ["Coach", "KibitzerError", "Suggestion", "open_store"]
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    suggestion_type: str
+    message: str
+
+
+class Coach:
+    """Sends events to the same runner as the hook, so a pattern can neither stall nor crash your process."""
+
+    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
+        self._state = str(Home.locate(home).data)
+
+    def observe(self, event: Mapping[str, Any]) -> Suggestion | None:
+        """Record one hook event, shaped as Claude Code, Codex or Gemini CLI sends it."""
+        if not event.get("session_id") or not event.get("hook_event_name"):
+            raise KibitzerError("an event needs a session_id and a hook_event_name")
+        reply = client.deliver(
+            self._state, {"via": "api"}, console.environment(), json.dumps(dict(event), default=str).encode()
+        )
+        return Suggestion(**json.loads(reply)) if reply else None
+
+    async def hook(
+        self, event: Mapping[str, Any], tool_use_id: str | None = None, context: object = None
+    ) -> Any:
+        """A hook callback for the Claude Agent SDK."""
+        suggestion = await asyncio.to_thread(self.observe, event)
+        if suggestion is None:
+            return {}
+        return {
+            "hookSpecificOutput": {
+                "hookEventName": event["hook_event_name"],
+                "additionalContext": suggestion.message,
+            }
+        }
+
+
+@contextmanager
+def open_store(home: str | os.PathLike[str] | None = None) -> Iterator["duckdb.DuckDBPyConnection"]:
+    """A read-only connection with everything recorded so far. Nothing new is stored while it is open."""
+    from kibitzer.analytics.scope import Scope  # DuckDB is slow to import, and `Coach` does without it
+    from kibitzer.analytics.workbench import workbench
+
+    with workbench(Home.locate(home), Scope()) as bench:
+        bench.provide_for("moment")
+        yield bench.connection

@@ -1,0 +1,203 @@
+"""The `patterns` commands."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kibitzer.cli.options import format_option
+from kibitzer.cli.output import note, print_rows, printable
+from kibitzer.errors import KibitzerError
+
+if TYPE_CHECKING:
+    from kibitzer.home import Home
+    from kibitzer.patterns.setup import Setup
+
+_NEW_PATTERN = """\
+-- summary = "A force push."
+-- due = ["push"]
+-- message = "`{{ command }}` can overwrite others' commits. --force-with-lease refuses to."
+
+SELECT command
+FROM recent_tool_calls(5)
+WHERE turns_ago = 0 AND regexp_matches(command, 'git push.* (--force|-f)( |$)');
+
+-- Followed when this returns a row. The hit's columns are hit.NAME.
+SELECT 1 FROM next_tool_calls(5) WHERE contains(command, '--force-with-lease');
+"""
+_NEW_CASES = """\
+[[case]]
+name = "fires on a force push"
+calls = [
+    { run = "git push --force", fires = "can overwrite", followed = true },
+    { run = "git push --force-with-lease" },
+]
+
+[[case]]
+name = "silent on a plain push"
+calls = [{ run = "git push" }]
+"""
+
+
+def _here() -> "tuple[Home, Setup]":
+    from kibitzer.home import Home
+    from kibitzer.patterns.setup import Setups
+    from kibitzer.workspace.project import current_place
+
+    home = Home.locate()
+    return home, Setups(home).current(*current_place())
+
+
+@click.group()
+def patterns() -> None:
+    """List, write and test patterns."""
+
+
+@patterns.command("list")
+@format_option
+def list_(output_format: str) -> None:
+    """List the patterns of this project, in the order in which they are asked."""
+    from kibitzer.patterns.checks import broken_patterns
+
+    _, setup = _here()
+    broken = broken_patterns(setup)
+    rows = [
+        {
+            **vars(each),
+            "status": "off"
+            if not setup.is_enabled(each)
+            else "trial"
+            if setup.rule(each, None).trial
+            else "on",
+        }
+        for each in sorted(setup.patterns.values(), key=lambda each: (each.priority, each.id))
+        if each.id not in broken
+    ]
+    rows += [{"id": name, "status": "broken", "summary": fault} for name, fault in broken.items()]
+    rows += [
+        {
+            "id": path.stem,
+            "status": "untrusted",
+            "layer": "project",
+            "summary": "see `kibitzer patterns trust`",
+        }
+        for path in setup.untrusted
+    ]
+    details = [] if output_format == "table" else ["version", "priority", "due", "modes", "advice", "params"]
+    print_rows(rows, ["id", "status", "layer", *details, "summary"], output_format)
+    for fault in setup.settings.faults:
+        note(f"Warning: {fault}")
+
+
+@patterns.command()
+@click.argument("name", metavar="ID")
+def show(name: str) -> None:
+    """Print a pattern's file."""
+    from kibitzer.analytics.experiment import find_pattern
+
+    pattern = find_pattern(_here()[1], name)
+    note(f"-- {pattern.path}")
+    click.echo(printable(pattern.text.expandtabs(4)), nl=False)
+
+
+@patterns.command()
+@click.argument("name", metavar="ID")
+@click.option("--user", is_flag=True, help="For all your projects, not only this one.")
+def new(name: str, user: bool) -> None:
+    """Start a pattern and its cases, and trust this project. The ID of a built-in one starts from a copy of it."""
+    from kibitzer.config.trust import set_trust
+    from kibitzer.workspace.project import current_place
+
+    name = name.removesuffix(".sql").lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
+        raise KibitzerError("an id is lower-case letters, digits and underscores, such as force_push")
+    (home, setup), place = _here(), current_place()
+    folder = home.config if user else setup.folder or Path(place.root, ".kibitzer")
+    existing = setup.patterns.get(name)
+    texts = {folder / "patterns" / f"{name}.sql": existing.text if existing else _NEW_PATTERN}
+    texts |= {} if existing else {folder / "cases" / f"{name}.toml": _NEW_CASES}
+    if taken := [path for path in texts if path.exists()]:
+        raise KibitzerError(f"{taken[0]} exists; edit it, or choose another id")
+    home.prepare()
+    for path, text in texts.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        click.echo(f"Wrote {path}")
+    if not user:
+        set_trust(home, place.project, True)
+    note(
+        f"It applies from the next event on. Try `kibitzer patterns test {name}` and `kibitzer backtest {name}`."
+    )
+
+
+@patterns.command()
+@click.argument("names", metavar="[ID or FILE]...", nargs=-1)
+@format_option
+def test(names: Sequence[str], output_format: str) -> None:
+    """Check patterns and run their cases, live and in bulk. Exits 1 on a failure."""
+    from kibitzer.analytics.experiment import find_pattern
+    from kibitzer.cases.file import case_files, read_cases
+    from kibitzer.cases.run import Trial, run_cases
+    from kibitzer.patterns.checks import broken_patterns
+
+    home, setup = _here()
+    chosen = [find_pattern(setup, name) for name in names] or list(setup.patterns.values())
+    broken = broken_patterns(setup.trying(chosen, {}) if names else setup)
+    trials = [
+        Trial(pattern, case)
+        for pattern in chosen
+        if pattern.id not in broken
+        for path in case_files(home, setup, pattern)
+        for case in read_cases(path)
+    ]
+    run_cases(home, setup, trials)
+    rows = [{"pattern": name, "case": "the file", "failure": fault} for name, fault in broken.items()]
+    rows += [
+        {"pattern": trial.pattern.id, "case": trial.case.name, "failure": trial.failure or ""}
+        for trial in trials
+    ]
+    failed = [row for row in rows if row["failure"]]
+    if output_format == "table":
+        for row in failed:
+            click.echo(printable(f"FAILED {row['pattern']}, {row['case']}: {row['failure']}"))
+        click.echo(
+            f"{len(rows) - len(failed)} cases passed and {len(failed)} failed, in {len({*broken, *(each.id for each in chosen)})} patterns."
+        )
+    else:
+        print_rows(
+            ({**row, "passed": not row["failure"]} for row in rows),
+            ["pattern", "case", "passed", "failure"],
+            output_format,
+        )
+    if failed:
+        raise SystemExit(1)
+
+
+@patterns.command()
+@click.argument("name", metavar="ID")
+@click.argument("session")
+@click.option("--call", type=int, help="Its sequence number, if it spoke more than once in the session.")
+def wrong(name: str, session: str, call: int | None) -> None:
+    """Turn a wrong suggestion in a SESSION into a case where the pattern must stay silent."""
+    from kibitzer.analytics.experiment import find_pattern
+    from kibitzer.cases.capture import capture
+
+    home, setup = _here()
+    path = capture(home, setup, find_pattern(setup, name), session, call)
+    click.echo(f"Added the case to {path}. It quotes the session, so read it before you share it.")
+    click.echo(f"`kibitzer patterns test {name}` fails until the pattern is mended.")
+
+
+@patterns.command()
+@click.option("--revoke", is_flag=True, help="Stop trusting it.")
+def trust(revoke: bool) -> None:
+    """Let this project's own patterns, modes and reports run."""
+    from kibitzer.config.trust import set_trust
+    from kibitzer.home import Home
+    from kibitzer.workspace.project import current_place
+
+    project = current_place().project
+    set_trust(Home.locate(), project, not revoke)
+    click.echo(f"{project} is {'no longer ' * revoke}trusted.")

@@ -1,0 +1,191 @@
+"""report and ratchet."""
+
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from kibitzer.cli.options import format_option, from_option, scope_options
+from kibitzer.cli.output import Row, note, print_rows, printable, progress_bar
+
+_FOLLOW_COLUMNS = ["pattern", "given", "followed", "ignored", "unknown", "follow rate", "base rate", "lift"]
+
+
+@click.command()
+@click.argument("name", default="follow_rates")
+@click.option("--list", "lists", is_flag=True, help="List the reports.")
+@click.option("--sql", "shows_sql", is_flag=True, help="Print the report's SQL.")
+@click.option(
+    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Write one self-contained page."
+)
+@click.option(
+    "--by",
+    type=click.Choice(["model", "project", "week", "host"], case_sensitive=False),
+    help="Slice the rows.",
+)
+@scope_options
+@click.option("--session", help="The session of the timeline report.")
+@from_option
+@format_option
+def report(
+    name: str,
+    lists: bool,
+    shows_sql: bool,
+    html: Path | None,
+    by: str | None,
+    project: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    session: str | None,
+    exports: Sequence[str],
+    output_format: str,
+) -> None:
+    """Run a report by its NAME or file; by default, follow rates against base rates."""
+    from kibitzer.analytics import reports
+    from kibitzer.analytics.scope import Scope
+    from kibitzer.analytics.workbench import workbench
+    from kibitzer.home import Home
+
+    home = Home.locate()
+    if lists:
+        listed = [{"report": key, "summary": each.summary} for key, each in reports.available(home).items()]
+        return print_rows(listed, ["report", "summary"], output_format)
+    chosen = reports.find_report(home, name)
+    if shows_sql:
+        return click.echo(chosen.text, nl=False)
+    if not exports and (html or chosen.needs_base_rates):
+        renew_base_rates()
+    with workbench(home, Scope(project, since, until, session), exports, by, note) as bench:
+        if html:
+            from kibitzer.analytics.page import render_page
+
+            about = " · ".join(
+                [project or "All projects", *([f"{len(exports)} export(s)"] if exports else [])]
+            )
+            page = render_page(bench, about)
+            html.touch(0o600)  # it quotes commands and paths
+            html.write_text(page, encoding="utf-8")
+            return note(f"Wrote {html}")
+        result = bench.run(chosen.text)
+        rows = list(result.rows)
+    if chosen == reports.built_in("follow_rates") and output_format == "table":
+        _print_follow_rates(rows, by)
+    else:
+        columns = [(by or "") if column == "slice" else column for column in result.columns]
+        print_rows(
+            ({by: row.get("slice"), **row} if by else row for row in rows),
+            [*filter(None, columns)],
+            output_format,
+        )
+    if not rows:
+        note(
+            "Nothing to report yet. `kibitzer import` reads your history, and `kibitzer init` starts the coach."
+        )
+    return None
+
+
+def renew_base_rates() -> None:
+    from kibitzer.analytics.baseline import renew_baseline
+    from kibitzer.home import Home
+
+    with progress_bar("Backtesting for base rates") as progress:
+        renew_baseline(Home.locate(), progress, note)
+
+
+def _print_follow_rates(rows: Sequence[Row], by: str | None) -> None:
+    """Each figure with its interval in one cell, so that the table fits a terminal."""
+
+    def shown(row: Row) -> Row:
+        cells = {
+            "pattern": f"{row['suggestion_type']}@{row['pattern_version']}",
+            by or "": row["slice"],
+            "given": row["suggested"],
+        }
+        if row["follow_rate"] is not None:
+            cells["follow rate"] = (
+                f"{row['follow_rate']:.0%} ({100 * row['follow_low']:.0f}-{100 * row['follow_high']:.0f})"
+            )
+        if row["base_rate"] is not None:
+            cells["base rate"] = f"{row['base_rate']:.0%} of {row['base_known']}, {row['control']}"
+        cells["lift"] = row["reading"]
+        if row["reading"] != "too few to tell":
+            lift, low, high = (100 * row[name] for name in ("lift", "lift_low", "lift_high"))
+            cells["lift"] = f"{lift:+.0f} ({low:+.0f} to {high:+.0f}) {row['reading']}"
+        return {**row, **cells}
+
+    if rows:
+        print_rows(
+            map(shown, rows), [_FOLLOW_COLUMNS[0], *([by] if by else []), *_FOLLOW_COLUMNS[1:]], "table"
+        )
+        sys.stdout.flush()
+        note(
+            "\nRates are of known outcomes, with 95% intervals. Lift is in points over the base rate, which is"
+        )
+        note(
+            "observational (a backtest of uncoached sessions) or randomised (withheld by `[coach] holdout`)."
+        )
+
+
+@click.command()
+@click.option(
+    "--apply", "applies", is_flag=True, help="Keep what is promoted in one marked block, and show the diff."
+)
+@click.option(
+    "--file",
+    "path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Instead of CLAUDE.md or AGENTS.md.",
+)
+@click.option("--dry-run", is_flag=True, help="With --apply: only show the diff.")
+@scope_options
+@from_option
+@format_option
+def ratchet(
+    applies: bool,
+    path: Path | None,
+    dry_run: bool,
+    project: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    exports: Sequence[str],
+    output_format: str,
+) -> None:
+    """Say which advice to promote, retire, escalate or wait on, with the evidence.
+
+    It also lists recurring fixes and checks, underused tools, and a cadence per model.
+    """
+    from kibitzer.analytics import ratchet
+    from kibitzer.analytics.scope import Scope
+    from kibitzer.analytics.workbench import workbench
+    from kibitzer.home import Home
+    from kibitzer.workspace.project import current_place
+
+    if not exports:
+        renew_base_rates()
+    with workbench(Home.locate(), Scope(project, since, until), exports, notify=note) as bench:
+        rows = ratchet.feed(bench)
+    if applies:
+        place = current_place()
+        path = path or ratchet.instructions_file(Path(place.root))
+        diff = ratchet.apply(path, rows, place.project, write=not dry_run)
+        click.echo(printable(diff) or f"Nothing to change in {path}.")
+    elif output_format == "table":
+        _print_verdicts(rows)
+    else:
+        print_rows(rows, [*ratchet.COLUMNS, *ratchet.DETAILS], output_format)
+
+
+def _print_verdicts(rows: Sequence[Row]) -> None:
+    told = [row for row in rows if not row["verdict"].startswith("keep")]
+    for row in told:
+        where = f" in {row['project']}" if row.get("project") else ""
+        click.secho(
+            printable(f"{row['verdict']}: {row['kind'].replace('_', ' ')} {row['subject']}{where}"), bold=True
+        )
+        click.echo(printable(f"    {row['evidence']}"))
+        if row.get("instruction"):
+            click.secho(printable(f"    - {row['instruction']}"), fg="green")
+    if not told:
+        note("No evidence yet. `kibitzer import` reads your history, and `kibitzer init` starts the coach.")

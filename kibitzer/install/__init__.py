@@ -1,0 +1,1 @@
+"""Wiring Kibitzer into a host, and checking that it works."""

@@ -1,0 +1,273 @@
+"""`doctor`: each check says what it found and, if that is a fault, what to do."""
+
+import errno
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from kibitzer import problems
+from kibitzer.analytics.replay import throwaway
+from kibitzer.bundle import sql
+from kibitzer.coach import roster
+from kibitzer.errors import KibitzerError
+from kibitzer.home import Home
+from kibitzer.hook import client
+from kibitzer.hosts.base import Host
+from kibitzer.hosts.documents import lookup, read_document
+from kibitzer.hosts.registry import HOSTS, configured_servers
+from kibitzer.ingest.sync import current_store
+from kibitzer.install.wiring import hook_command, registered_hooks
+from kibitzer.patterns.checks import broken_patterns
+from kibitzer.patterns.setup import Setups
+from kibitzer.runner.control import ask, stop_runners
+from kibitzer.store import tables
+from kibitzer.store.database import StoreLocked
+from kibitzer.workspace import sources
+from kibitzer.workspace.project import Place
+
+_RECENT = timedelta(days=3)
+_MAX_PROBLEMS = 10
+_LOW_SPACE_BYTES = 20_000_000
+
+
+Status = Literal["ok", "note", "warning", "fault"]
+Results = Iterator[tuple[Status, str]]
+
+
+class Diagnosis(NamedTuple):
+    check: str
+    status: Status
+    detail: str
+
+
+class Doctor:
+    def __init__(self, home: Home, place: Place, only_host: str | None) -> None:
+        self._home = home
+        self._place = place
+        self._root = Path(place.root)
+        self._hosts = [HOSTS[only_host]] if only_host else list(HOSTS.values())
+        self._setup = Setups(home).current(*place)
+        self._commands: dict[Host, str] = {}
+
+    def examine(self) -> Iterator[Diagnosis]:
+        checks: dict[str, Callable[[], Results]] = {
+            "hooks": self._hooks,
+            "round trip": self._round_trip,
+            "state": self._state,
+            "runner": self._runner,
+            "store": self._store,
+            "config": self._config,
+            "patterns": self._patterns,
+            "tools": self._tools,
+            "recent errors": self._recent_errors,
+        }
+        for name, check in checks.items():
+            try:
+                for status, detail in check():
+                    yield Diagnosis(name, status, detail)
+            except StoreLocked as error:
+                yield Diagnosis(name, "warning", str(error))
+            except (KibitzerError, OSError) as error:
+                yield Diagnosis(name, "fault", str(error))
+
+    def _hooks(self) -> Results:
+        for host in self._hosts:
+            paths = [host.hooks_file(scope, os.environ) for scope in (self._root, None)]
+            paths.append(paths[0].with_name(paths[1].name))  # Claude Code's shared project settings
+            for path in dict.fromkeys(paths):
+                settings = read_document(path)
+                if wired := registered_hooks(path):
+                    yield from self._judge_wiring(host, path, wired)
+                if any(
+                    name.startswith("kibitzer@") and on
+                    for name, on in lookup(settings, ("enabledPlugins",)).items()
+                ):
+                    self._commands.setdefault(host, hook_command(self._home, host, per_call=False))
+                    on_path = shutil.which("kibitzer")
+                    yield (
+                        ("ok", f"{host.title}: the plugin")
+                        if on_path
+                        else ("fault", "the plugin needs `kibitzer` on PATH")
+                    )
+                if settings.get("disableAllHooks"):
+                    yield "fault", f"{path} sets disableAllHooks; remove that to hear the coach"
+        if not self._commands:
+            option = f" --host {self._hosts[0].name}" if len(self._hosts) == 1 else ""
+            yield "fault", f"not wired in {self._root}; run `kibitzer init{option}`"
+
+    def _judge_wiring(self, host: Host, path: Path, wired: dict[str, str]) -> Results:
+        again = f"run `kibitzer init{'' if host.name == 'claude' else f' --host {host.name}'}` again"
+        command = next(iter(wired.values()))
+        self._commands.setdefault(host, command)
+        named = [word for word in shlex.split(command)[:3] if word.startswith("/")]
+        if gone := [word for word in named if not Path(word).exists()]:
+            yield "fault", f"{path} names {gone[0]}, which is gone; {again}"
+        elif wired.keys().isdisjoint({"PostToolBatch", "PostToolUse", "AfterTool"}):
+            yield "fault", f"{path} has no hook for tool calls; {again}"
+        else:
+            yield "ok", f"{host.title}: {len(wired)} events in {path}"
+        if host.after_init and not self._has_been_heard_from(host):
+            yield "warning", f"no event has come from {host.title} yet. {host.after_init}"
+
+    def _has_been_heard_from(self, host: Host) -> bool:
+        return any(
+            entry.host == host.name and entry.project == self._place.project
+            for entry in roster.entries(self._home)
+        )
+
+    def _round_trip(self) -> Results:
+        """The registered command itself, against throwaway state: two failed edits must bring advice."""
+        host, command = next(iter(self._commands.items()), (HOSTS["claude"], None))
+        command = (command or hook_command(self._home, host, False)).replace(
+            f"--host {host.name}", "--host claude"
+        )
+        with throwaway(self._home) as scratch:
+            try:
+                for number in range(2):
+                    call = {"tool_name": "Edit", "tool_use_id": f"doctor-{number}", "tool_input": {"file_path": "a.py"},
+                            "tool_response": "<tool_use_error>String to replace not found in file.</tool_use_error>"}  # fmt: skip
+                    event = {"session_id": "doctor", "hook_event_name": "PostToolBatch", "tool_calls": [call]}
+                    started = time.perf_counter()
+                    done = subprocess.run(command, shell=True, input=json.dumps(event), capture_output=True, text=True,
+                                          env=os.environ | {"KIBITZER_HOME": str(scratch.data)}, timeout=30)  # fmt: skip
+                elapsed_ms = (time.perf_counter() - started) * 1000
+            finally:
+                stop_runners(scratch)
+            causes = [problem.message for problem in problems.since(scratch, datetime.now(UTC) - _RECENT)]
+        if "[kibitzer]" in done.stdout:
+            yield "ok", f"advice came back in {elapsed_ms:.0f} ms"
+        else:
+            yield (
+                "fault",
+                f"no advice came back ({done.stderr.strip() or '; '.join(causes) or 'no output'}); run `kibitzer init` again",
+            )
+
+    def _state(self) -> Results:
+        home = self._home
+        if not home.data.exists():
+            yield (
+                "note",
+                f"{home.data} does not exist; the next event makes it, and `kibitzer import` restores history",
+            )
+        try:
+            home.prepare()
+            for folder in (home.data, home.journals, home.run):
+                with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+                    probe.write(bytes(8192))
+        except OSError as error:
+            cure = (
+                "Free some space"
+                if error.errno in (errno.ENOSPC, errno.EDQUOT)
+                else "Make it writable, or set KIBITZER_HOME"
+            )
+            raise KibitzerError(
+                f"{home.data} cannot be written ({error.strerror}), so events are not kept. {cure}"
+            ) from None
+        if (free := shutil.disk_usage(home.data).free) < _LOW_SPACE_BYTES:
+            yield "warning", f"the disk is nearly full ({free / 1e6:.0f} MB left); free some space"
+        yield "ok", str(home.data)
+
+    def _runner(self) -> Results:
+        if os.environ.get("KIBITZER_RUNNER") == "inline" or sys.platform == "win32":
+            yield "note", "inline: each hook does the work itself, which is slower"
+        elif status := ask(Path(client.socket_path(str(self._home.data))), "status"):
+            yield "ok", f"pid {status['pid']}, {status['requests']:,} events answered"
+        else:
+            yield "ok", "not running; the next event starts it"
+
+    def _store(self) -> Results:
+        with current_store(self._home) as store:
+            [facts] = tables.fetch(store, sql("store/health"), {"project": self._place.project})
+        yield "ok", f"{facts['sessions']:,} sessions and {facts['calls']:,} calls in {self._home.database}"
+        if not facts["session_id"]:
+            yield (
+                "note",
+                "why quiet: no hook event has come from this project yet; start a new agent session in it",
+            )
+            return
+        frequency = self._setup.settings.frequency(facts["model"])
+        yield (
+            "note",
+            (
+                f"why quiet: the latest session here made {facts['session_calls']} calls in {facts['mode'] or 'free'} mode. "
+                f"Most patterns are due every {frequency} calls for {facts['model'] or 'an unknown model'}; {facts['runs']} ran, "
+                f"{facts['delivered']} spoke, and {facts['silent']} were withheld or on trial. Most sessions rightly get no advice"
+            ),
+        )
+
+    def _config(self) -> Results:
+        settings = self._setup.settings
+        yield from (("fault", fault) for fault in settings.faults)
+        if not settings["coach"]["enabled"]:
+            yield (
+                "warning",
+                "why quiet: the coach is disabled by `[coach] enabled = false`; events are still recorded",
+            )
+        if settings["coach"]["holdout"]:
+            yield "note", f"why quiet: holdout withholds {settings['coach']['holdout']:.0%} of suggestions"
+        if not settings.faults:
+            yield (
+                "ok",
+                f"lessons are {'on' if settings['lessons']['enabled'] else 'off'}; your file is {self._home.config / 'config.toml'}",
+            )
+
+    def _patterns(self) -> Results:
+        setup = self._setup
+        broken = broken_patterns(setup)
+        yield from (("fault", f"skipped: {fault}") for fault in broken.values())
+        if setup.untrusted:
+            names = ", ".join(path.name for path in setup.untrusted)
+            yield (
+                "warning",
+                f"this project is not trusted, so {names} do not run; read them, then `kibitzer patterns trust`",
+            )
+        off = sorted(name for name, pattern in setup.patterns.items() if not setup.is_enabled(pattern))
+        usable = len(setup.patterns.keys() - broken.keys()) - len(off)
+        yield "ok", f"{usable} in use" + (f"; switched off: {', '.join(off)}" if off else "")
+
+    def _tools(self) -> Results:
+        servers = [
+            name
+            for host in self._commands or self._hosts[:1]
+            for name in configured_servers(host, self._root, os.environ)
+        ]
+        for name in ("fledgling", "blq", "jetsam"):
+            ways = ["MCP"] * any(server.startswith(name) for server in servers) + ["PATH"] * bool(
+                shutil.which(name)
+            )
+            try:
+                if name == "blq" and (self._root / ".bird" / "blq.duckdb").exists():
+                    ways.append(
+                        f"commands: {', '.join(sources.read_blq(self._root)['blq_commands']) or 'none'}"
+                    )
+                if name == "jetsam" and (program := shutil.which(name)) and (self._root / ".git").exists():
+                    ways.append(f"branch {sources.read_jetsam(self._root, program)['git_branch']}")
+                yield (
+                    ("ok", f"{name}: {'; '.join(ways)}")
+                    if ways
+                    else ("note", f"{name}: not found; it is optional")
+                )
+            except KibitzerError as error:
+                yield "warning", f"{name}: {error}. Coaching goes on without it"
+
+    def _recent_errors(self) -> Results:
+        recent = [
+            each for each in problems.since(self._home, datetime.now(UTC) - _RECENT) if each.source != "setup"
+        ]
+        counts = Counter((problem.source, problem.message) for problem in recent)
+        latest = {(problem.source, problem.message): problem.at for problem in recent}
+        for (source, message), at in sorted(latest.items(), key=lambda item: item[1])[-_MAX_PROBLEMS:]:
+            times = f", {count} times" if (count := counts[source, message]) > 1 else ""
+            yield "warning", f"{at.astimezone():%Y-%m-%d %H:%M}{times}, {source}: {message}"
+        if not recent:
+            yield "ok", f"none in {_RECENT.days} days"

@@ -1,0 +1,103 @@
+"""Changing other programs' settings files, and nothing in them that is not ours."""
+
+import codecs
+import copy
+import difflib
+import json
+import re
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from kibitzer import files
+from kibitzer.errors import KibitzerError
+from kibitzer.hosts.documents import MAX_SETTINGS_BYTES, read_document
+
+Table = MutableMapping[str, Any]
+
+
+class Edits:
+    """Changes are gathered first, so that one refusal leaves every file as it was."""
+
+    def __init__(self) -> None:
+        self._documents: dict[Path, tuple[Table, Table]] = {}
+        self._texts: dict[Path, str | None] = {}
+
+    def table(self, path: Path, *keys: str) -> Table:
+        """A table of a JSON or TOML file, to change in place. One that we add and leave empty is not written."""
+        if path not in self._documents:
+            document: Table = read_document(path)
+            editable = (
+                tomlkit.parse(_text(path).replace("\r\n", "\n"))
+                if path.suffix == ".toml"
+                else copy.deepcopy(document)
+            )
+            self._documents[path] = document, editable
+        table = self._documents[path][1]
+        for key in keys:
+            table = table.setdefault(key, {})
+            if not isinstance(table, MutableMapping):
+                raise KibitzerError(f"{path}: {key} should be a table of names; mend it and try again")
+        return table
+
+    def write_text(self, path: Path, text: str | None) -> None:
+        """None removes the file."""
+        self._texts[path] = text
+
+    def changes(self) -> dict[Path, str | None]:
+        wanted = dict(self._texts)
+        for path, (before, after) in self._documents.items():
+            _drop_emptied(before, after)
+            if after != before:
+                wanted[path] = _rendered(path, after) if after or path.is_symlink() else None
+        return {
+            path: text for path, text in wanted.items() if text != (_text(path) if path.exists() else None)
+        }
+
+    def diff(self) -> str:
+        diffs = (
+            difflib.unified_diff(
+                _text(path).splitlines(), (text or "").splitlines(), str(path), str(path), n=0, lineterm=""
+            )
+            for path, text in self.changes().items()
+        )
+        return "\n".join(line for diff in diffs for line in diff)
+
+    def commit(self) -> list[Path]:
+        changes = self.changes()
+        for path, text in changes.items():
+            if text is None:
+                path.unlink()
+                continue
+            path.resolve().parent.mkdir(parents=True, exist_ok=True)
+            mark = codecs.BOM_UTF8 if path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8) else b""
+            path.touch()
+            files.replace(path, mark + text.encode(errors="backslashreplace"))
+        return list(changes)
+
+
+def _text(path: Path) -> str:
+    return files.read_text(path, MAX_SETTINGS_BYTES, newline="") if path.exists() else ""
+
+
+def _drop_emptied(before: Table, after: Table) -> None:
+    for key, value in list(after.items()):
+        earlier = before.get(key)
+        if isinstance(value, MutableMapping):
+            _drop_emptied(earlier if isinstance(earlier, dict) else {}, value)
+        if isinstance(value, MutableMapping | list) and not value and earlier != value:
+            del after[key]
+
+
+def _rendered(path: Path, document: Table) -> str:
+    """With the file's own indentation and line ends."""
+    current = _text(path)
+    if path.suffix == ".toml":
+        text = tomlkit.dumps(document)
+    else:
+        indent = re.search(r'(?m)^([ \t]+)"', current)
+        text = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False)
+        text += "\n" if not current or current.endswith("\n") else ""
+    return text.replace("\n", "\r\n") if "\r\n" in current else text

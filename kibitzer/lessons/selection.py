@@ -1,0 +1,66 @@
+"""Hands one turn's evidence to `sql/lessons/select.sql`."""
+
+from datetime import datetime
+
+import msgspec
+
+from kibitzer.bundle import sql
+from kibitzer.coach.session import Session
+from kibitzer.config.settings import Settings
+from kibitzer.home import Home
+from kibitzer.lessons import notebook, topics
+from kibitzer.patterns.query import columns_named_in
+from kibitzer.store import lesson_log, tables
+from kibitzer.store.lesson_log import LessonLog
+from kibitzer.store.tables import Connection
+
+
+class Choice(msgspec.Struct):
+    reason: str
+    topic: str
+    level: lesson_log.Level
+    angle: str | None
+    evidence: str | None
+
+
+class Selector:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._connection: Connection | None = None
+        self._settings: Settings | None = None
+
+    def choose(self, session: Session, settings: Settings, log: LessonLog, now: datetime) -> Choice | None:
+        timeline = session.timeline
+        calls = [
+            call
+            for thread in timeline.threads.values()
+            for call in thread.calls
+            if call.prompt_number == timeline.prompts
+        ]
+        if not calls:
+            return None
+        ids = {call.tool_use_id for call in calls}
+        connection = self._ready(settings)
+        connection.execute("BEGIN")
+        try:
+            tables.load_calls(connection, calls, columns_named_in(sql("lessons/select")))
+            tables.insert(
+                connection,
+                "turn_findings",
+                [each for each in session.findings.values() if each.tool_use_id in ids],
+            )
+            tables.insert(connection, "notebook", notebook.lines(self._home))
+            lesson_log.copy_to(connection, log)
+            found = tables.fetch(connection, sql("lessons/select"), {"now": now.replace(tzinfo=None)})
+        finally:
+            connection.execute("ROLLBACK")
+        return Choice(**found[0]) if found else None
+
+    def _ready(self, settings: Settings) -> Connection:
+        if self._connection is None:
+            self._connection = tables.connect(threads="1")
+            self._connection.execute(sql("lessons/inputs"))
+        if settings is not self._settings:
+            self._settings = settings
+            topics.load_signals(self._connection, settings)
+        return self._connection

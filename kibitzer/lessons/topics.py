@@ -1,0 +1,33 @@
+"""Topics and their signals, as a table."""
+
+import tomllib
+from functools import cache
+from typing import Any
+
+from kibitzer.bundle import SQL, sql
+from kibitzer.config.settings import Settings
+from kibitzer.store import tables
+from kibitzer.store.tables import Connection
+
+
+@cache
+def _built_in() -> dict[str, Any]:
+    return tomllib.loads((SQL / "lessons" / "topics.toml").read_text(encoding="utf-8"))
+
+
+def signals(settings: Settings) -> list[dict[str, str]]:
+    return [
+        {"topic": topic, "kind": kind, "signal": signal}
+        for table in (_built_in()["topics"], settings["topics"])
+        for topic, kinds in table.items()
+        for kind, listed in kinds.items()
+        for signal in listed
+    ]
+
+
+def load_signals(connection: Connection, settings: Settings) -> None:
+    connection.execute(
+        "CREATE OR REPLACE TEMP TABLE signals (topic VARCHAR, kind VARCHAR, signal VARCHAR);"
+        + sql("lessons/macros")
+    )
+    tables.insert(connection, "signals", signals(settings))

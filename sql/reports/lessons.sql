@@ -1,0 +1,7 @@
+-- summary = "The latest lessons."
+
+SELECT taught_at, topic, level, title, body, feedback, starred, shared_by
+FROM lessons
+WHERE in_scope(project, taught_at)
+ORDER BY taught_at DESC, lesson_id
+LIMIT 30;

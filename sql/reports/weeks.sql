@@ -1,0 +1,28 @@
+-- summary = "Calls, errors and advice, week by week."
+
+WITH activity AS (
+    SELECT date_trunc('week', called_at)::DATE AS week, count(*) AS calls, count(*) FILTER (outcome = 'error') AS errors
+    FROM tool_calls
+    WHERE in_scope(project, called_at)
+    GROUP BY ALL
+),
+
+advice AS (
+    SELECT
+        date_trunc('week', suggested_at)::DATE AS week,
+        count(*) FILTER (status = 'delivered') AS suggested,
+        count(*) FILTER (status = 'delivered' AND followed) AS followed,
+        count(*) FILTER (status = 'uncoached') AS would_have_suggested
+    FROM scored_findings()
+    GROUP BY ALL
+)
+
+SELECT
+    week,
+    calls,
+    round(100 * errors / calls, 2) AS errors_per_100_calls,
+    coalesce(suggested, 0) AS suggested,
+    coalesce(followed, 0) AS followed,
+    coalesce(would_have_suggested, 0) AS would_have_suggested
+FROM activity LEFT JOIN advice USING (week)
+ORDER BY week;

@@ -1,0 +1,22 @@
+-- The store's size, and what the coach did in a project's latest live session.
+WITH latest AS (
+    SELECT arg_max(session_id, ended_at) AS session_id, arg_max(calls, ended_at) AS session_calls
+    FROM sessions
+    WHERE seen_live AND project = $project
+)
+
+SELECT *
+FROM
+    latest,
+    (SELECT count(*) AS sessions, coalesce(sum(calls), 0) AS calls FROM sessions),
+    (
+        SELECT arg_max(model, called_at) AS model, arg_max(mode, called_at) AS mode
+        FROM tool_calls
+        WHERE session_id = (SELECT session_id FROM latest) AND agent_id IS NULL
+    ),
+    (SELECT count(*) AS runs FROM pattern_runs WHERE session_id = (SELECT session_id FROM latest)),
+    (
+        SELECT count(*) FILTER (status = 'delivered') AS delivered, count(*) FILTER (status <> 'delivered') AS silent
+        FROM findings
+        WHERE session_id = (SELECT session_id FROM latest)
+    );

@@ -1,0 +1,13 @@
+-- A version that is no longer on disk cannot be backtested again. Its rows stay if it ever spoke.
+DELETE FROM baseline_findings
+WHERE session_id IN (SELECT session_id FROM renewed) AND (
+    (suggestion_type, pattern_version) IN (FROM versions)
+    OR (suggestion_type, pattern_version) NOT IN (SELECT suggestion_type, pattern_version FROM findings)
+);
+
+INSERT INTO baseline_findings FROM found;
+
+DELETE FROM baseline_sessions WHERE session_id IN (SELECT session_id FROM renewed);
+
+-- A session that went on during the backtest stays stale.
+INSERT INTO baseline_sessions SELECT session_id, setup FROM renewed SEMI JOIN sessions USING (session_id, calls);

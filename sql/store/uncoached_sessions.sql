@@ -1,0 +1,5 @@
+-- Sessions that heard no advice, with the setup that their baseline findings were made under.
+SELECT project, root, setup, list((session_id, calls))
+FROM sessions LEFT JOIN baseline_sessions USING (session_id)
+WHERE calls > 0 AND session_id NOT IN (SELECT session_id FROM coach_suggestions)
+GROUP BY ALL;
