@@ -155,7 +155,9 @@ def _add_lessons(server: MCPServer, caller: Caller) -> None:
             card = records.checked(
                 fields | {"level": level or (choice.level if choice else "mid")}, records.Card, "not saved"
             )
-            lesson = records.save(home, settings, card, session.id if session else None, caller.place.project, now)
+            lesson = records.save(
+                home, settings, card, session.id if session else None, caller.place.project, now
+            )
             pacing.resolve(home, settings, session.id if session else "")
         return f"Saved as {lesson.lesson_id}. The user cannot see tool arguments: write the card once, as the end of your reply."
 

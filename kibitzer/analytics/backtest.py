@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from kibitzer.bundle import sql, sql_with
-from kibitzer.coach.pacing import Pacing, is_due_sql
+from kibitzer.coach.pacing import Pacing, is_due_sql, worth_running_sql
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.patterns import message
@@ -66,7 +66,7 @@ class Backtest:
         if any(plan.pattern.history for plan in plans):
             self._recall_history()
         queries = [query for plan in plans for query in (plan.pattern, plan.follow) if query]
-        columns = dict.fromkeys(name for query in queries for name in query.columns)
+        columns = dict.fromkeys([*(name for query in queries for name in query.columns), "tags"])
         chunks = (
             tables.fetch_column(self._connection, "SELECT DISTINCT chunk FROM threads ORDER BY ALL")
             if plans
@@ -116,7 +116,7 @@ class Backtest:
                 except KibitzerError as error:
                     self.faults[rule.pattern.id] = f"{rule.pattern.path}: {error}"
                     continue
-                key = rule.pattern.id, rule.pattern.digest, pattern, follow
+                key = rule.pattern.id, rule.pattern.digest, repr(rule.params)
                 plans.setdefault(key, _Plan(rule, pattern, follow)).rules[number] = rule
         tables.create(self._connection, "frequencies", {"situation": "BIGINT", "frequency": "BIGINT"})
         tables.insert(self._connection, "frequencies", frequencies)
@@ -141,6 +141,10 @@ class Backtest:
         hits: dict[Place, list[tuple[_Plan, Hit]]] = defaultdict(list)
         for plan in plans:
             due = f"situation IN ({', '.join(map(str, plan.rules))}) AND {is_due_sql(plan.rule)}"
+            if plan.rule.pattern.skip_unless:
+                due += (
+                    f" AND (thread, sequence_number) IN ({worth_running_sql(plan.rule, plan.pattern.back)})"
+                )
             with self._blaming(plan):
                 found = self._sandbox.find(
                     plan.pattern, f"SELECT {MOMENT_COLUMNS} FROM moments WHERE {due}", per_thread

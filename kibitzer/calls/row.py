@@ -75,6 +75,8 @@ class ToolCall(Struct, kw_only=True, omit_defaults=True, gc=False):
     outside_failure: str | None = None
     git_branch: str | None = None
     git_dirty: bool | None = None
+    # When patterns are due.
+    tags: list[str] = []
     # Set on the last call of a turn after which advice can be heard.
     triggers: list[str] | None = None
     new_calls: int | None = None

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 
 import msgspec
 
@@ -16,6 +17,8 @@ from kibitzer.events.model import Call, Event, Payload, Workspace
 
 # How far back a pattern may look.
 MAX_WINDOW = 500
+_REPEAT_WITHIN = 5
+_ON_FILES = frozenset({"read", "edit", "search"})
 
 ClassifierFor = Callable[[str | None, str | None], Classifier]
 _ENDS_A_TURN = (
@@ -266,6 +269,7 @@ class Timeline:
         if disk := call.disk:
             row.fingerprint, row.uses_tabs = disk.fingerprint, disk.uses_tabs
             row.test_file, row.imports = disk.test_file, disk.imports or None
+        row.tags = _tags(row, thread.calls)
         return row
 
 
@@ -293,6 +297,22 @@ def _take_back(thread: Thread, ids: Container[str]) -> dict[str, Call]:
     return taken
 
 
+def _tags(row: ToolCall, earlier: deque[ToolCall]) -> list[str]:
+    """The words that a pattern's `due` and `skip_unless` can name."""
+    latest = list(islice(reversed(earlier), _REPEAT_WITHIN))
+    facts = {
+        "failed": row.failed,
+        "file_tool": "shell" not in row.actions and not _ON_FILES.isdisjoint(row.actions),
+        "rename": row.renamed_from,
+        "stale_import": row.imports,
+        "repeat": any(
+            row.input_hash == each.input_hash and row.output_hash == each.output_hash for each in latest
+        ),
+        "mode": row.mode_switches != (latest[0].mode_switches if latest else 0),
+    }
+    return [*row.actions, row.outcome, *(name for name, holds in facts.items() if holds)]
+
+
 def _mark_moment(thread: Thread) -> None:
     """Say on the latest call what has happened since advice could last be heard."""
     triggers: set[str] = set()
@@ -300,9 +320,7 @@ def _mark_moment(thread: Thread) -> None:
     for row in reversed(thread.calls):
         if row.triggers is not None:
             break
-        triggers.update(
-            row.actions, (row.outcome,), ["failed"] * row.failed, ["rename"] * bool(row.renamed_from)
-        )
+        triggers.update(row.tags)
         new_calls += 1
     thread.calls[-1].triggers, thread.calls[-1].new_calls = sorted(triggers), new_calls
 

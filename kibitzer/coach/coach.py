@@ -12,7 +12,7 @@ from kibitzer import problems
 from kibitzer.calls.classifier import Classifier
 from kibitzer.calls.row import ToolCall
 from kibitzer.coach.history import NOTHING, Historian, Recalled
-from kibitzer.coach.pacing import is_due, status_of
+from kibitzer.coach.pacing import is_due, is_worth_running, status_of
 from kibitzer.coach.session import Session
 from kibitzer.errors import KibitzerError
 from kibitzer.events.model import Event
@@ -143,8 +143,11 @@ class Coach:
     def _ask(self, session: Session, rule: Rule, moment: ToolCall) -> Finding | None:
         """A pattern that fails is reported and skipped; the others go on."""
         self._sandbox = self._sandbox or LiveSandbox()
+        calls = session.timeline.thread(moment.agent_id).calls
         started, finding, failed = time.perf_counter(), None, False
         try:
+            if not is_worth_running(rule, calls, self._sandbox.compile(rule)[0].back):
+                return None
             finding = self._find(self._sandbox, session, rule, moment)
         except KibitzerError as error:
             failed = True

@@ -1,7 +1,10 @@
 """When a pattern may speak. The live coach and the backtest both decide here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 
+from kibitzer.bundle import sql_with
 from kibitzer.calls.row import ToolCall
 from kibitzer.home import digest
 from kibitzer.patterns.setup import Rule
@@ -21,6 +24,28 @@ def is_due_sql(rule: Rule) -> str:
     """`is_due` for many moments at once."""
     crossed = "sequence_number % frequency < new_calls" if "cadence" in rule.pattern.due else "false"
     return f"({crossed} OR list_has_any(triggers, {literal(rule.pattern.due)}::VARCHAR[]))"
+
+
+def is_worth_running(rule: Rule, calls: Sequence[ToolCall], window: int) -> bool:
+    """A header's `skip_unless`: enough calls of some kinds in the window, since the last of some others."""
+    gate = rule.pattern.skip_unless
+    if not gate:
+        return True
+    wanted, stops = set(gate["of"]), set(gate.get("since", ()))
+    streak = takewhile(lambda call: stops.isdisjoint(call.tags), islice(reversed(calls), window))
+    return bool(sum(not wanted.isdisjoint(call.tags) for call in streak) >= _least(rule))
+
+
+def worth_running_sql(rule: Rule, window: int) -> str:
+    """`is_worth_running` for many calls at once."""
+    gate = rule.pattern.skip_unless
+    wanted, stops = literal(gate["of"]), literal(gate.get("since", []))
+    return sql_with("backtest/worth_running", wanted=wanted, stops=stops, window=window, least=_least(rule))
+
+
+def _least(rule: Rule) -> float:
+    given = rule.pattern.skip_unless["at_least"]
+    return float(rule.params.get(given, given))
 
 
 @dataclass

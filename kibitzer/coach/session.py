@@ -33,6 +33,11 @@ class Session:
         return Place(project, root) if project and root else None
 
     @property
+    def cwd(self) -> str | None:
+        """Where the latest event was, if its project was looked for."""
+        return self._latest[-1].payload.cwd if self._latest and self._latest[-1].payload.project else None
+
+    @property
     def host(self) -> str:
         return self._latest[-1].host if self._latest else "claude"
 

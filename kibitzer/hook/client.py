@@ -1,6 +1,6 @@
 """The registered hook: passes the event's bytes to the runner and prints the reply.
 
-It runs as a script, without site-packages, and imports only what is built into the interpreter: `os`,
+It runs without site-packages, and imports only what is built into the interpreter: `os`,
 `socket` and `json` together would double its cost. Whatever happens, it exits 0.
 """
 
@@ -8,6 +8,10 @@ import _socket
 import marshal
 import sys
 import time
+
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 VERSION = "0.1.0"
 WAIT_SECONDS = 2.0
@@ -98,15 +102,10 @@ def run(arguments: list[str], environment: dict[str, str]) -> None:
         print(f"kibitzer: {error!r}", file=sys.stderr, flush=True)
 
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-if __name__ == "__main__":
+def main() -> None:
     import posix
 
+    del sys.path[0]  # this folder: the slow path imports the package by its name
     found = {name: posix.environ.get(name.encode()) for name in ENVIRONMENT}
-    run(
-        sys.argv[1:], {name: value.decode(errors="surrogateescape") for name, value in found.items() if value}
-    )
+    run(sys.argv[1:], {name: raw.decode(errors="surrogateescape") for name, raw in found.items() if raw})
     posix._exit(0)  # a millisecond sooner than an orderly exit

@@ -17,7 +17,8 @@ from kibitzer.hosts.documents import lookup, read_document
 from kibitzer.install.edits import Edits
 from kibitzer.lessons import INSTRUCTIONS
 
-_REGISTERED_BY_INIT = re.compile(r"kibitzer(?:/hook/client\.py| hook --state )")
+_ENTRY = str(Path(client.__file__).with_name("entry.py"))
+_REGISTERED_BY_INIT = re.compile(r"kibitzer(?:/hook/entry\.py| hook --state )")
 _WIRED_BY_HAND = re.compile(r"kibitzer['\"]? hook\b")
 _SKILL_HEADER = """\
 ---
@@ -57,7 +58,7 @@ def hook_command(home: Home, host: Host, per_call: bool, via: str = "hook") -> s
             subprocess.list2cmdline([Path(sys.executable).as_posix(), "-m", "kibitzer", "hook", *options])
             + " || exit 0"
         )
-    return shlex.join([sys.executable, "-SEP", client.__file__, *options]) + " --pid $PPID || true"
+    return shlex.join([sys.executable, "-SE", _ENTRY, *options]) + " --pid $PPID || true"
 
 
 def add_hooks(edits: Edits, home: Home, target: Target, per_call: bool) -> None:

@@ -35,6 +35,7 @@ class Pattern:
     advice: str = "action"
     requires: list[str] = field(default_factory=list)
     trial: bool = False
+    skip_unless: dict[str, Any] = field(default_factory=dict)
     params: dict[str, Any] = field(default_factory=dict)
 
     def params_for(self, family: str) -> dict[str, Any]:
@@ -67,6 +68,7 @@ def read_pattern(path: Path, layer: str) -> Pattern:
         "priority": int,
         "trial": bool,
         "params": params,
+        "skip_unless": {"at_least": Count | str, "of": list[Line], "since": list[Line]},
         "advice": Literal["action", "insight"],
     }
     header = checked(read_header(text, path), schema, faults)
@@ -77,6 +79,10 @@ def read_pattern(path: Path, layer: str) -> Pattern:
         for word in header.get("due", [])
         if word not in _triggers()
     ]
+    if (gate := header.get("skip_unless")) is not None and not faults:
+        least = gate.get("at_least")
+        if "of" not in gate or not isinstance(header.get("params", {}).get(least, least), int | float):
+            faults.append("skip_unless: needs `of`, and `at_least` as a number or the name of a parameter")
     if "message" not in header and not faults:
         faults.append('no message; start the file with a line such as -- message = "..."')
     if faults:
@@ -109,7 +115,18 @@ def _is_whole(entry: str) -> bool:
 
 
 def _triggers() -> set[str]:
-    outcomes = {"cadence", "ok", "error", "failed", "rename", "denied", "cancelled"}
+    outcomes = {
+        "cadence",
+        "ok",
+        "error",
+        "failed",
+        "file_tool",
+        "rename",
+        "repeat",
+        "stale_import",
+        "denied",
+        "cancelled",
+    }
     return outcomes | {*vocabulary("commands")["commands"], *vocabulary("tools")["tools"]} - {"none"}
 
 

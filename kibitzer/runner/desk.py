@@ -55,7 +55,7 @@ class Desk:
         session = self.coach.session(event.session_id)
         if session.has_seen(event):
             return None
-        locate(request, session.place)
+        locate(request, session.place, session.cwd)
         setup = self.coach.setup(event.payload.project, event.payload.root)
         self.observer.add_facts(request, session, setup)
         is_new = session.timeline.started_at is None
@@ -68,7 +68,11 @@ class Desk:
         finding = self.coach.observe(session, event, is_in_time)
         self._keep_roster(request, session)
         if event.origin == "api":
-            return None if not finding else {"suggestion_type": finding.suggestion_type, "message": finding.message}
+            return (
+                None
+                if not finding
+                else {"suggestion_type": finding.suggestion_type, "message": finding.message}
+            )
         if finding:
             return request.host.reply(request.raw_event_name, finding.message)
         if (

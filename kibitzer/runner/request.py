@@ -47,12 +47,16 @@ def read_request(header: dict[str, Any], body: bytes) -> Request:
     )
 
 
-def locate(request: Request, so_far: Place | None) -> None:
-    """Record the event's project."""
+def locate(request: Request, so_far: Place | None = None, last_cwd: str | None = None) -> None:
+    """Record the event's project. It is looked for again when the agent has moved."""
     payload = request.event.payload
     if not so_far and (started_in := request.environment.get("CLAUDE_PROJECT_DIR")) and payload.cwd:
         so_far = find_place(started_in) if payload.cwd.startswith(started_in) else None
-    if place := find_place(payload.cwd, so_far) if payload.cwd else so_far:
+    if (
+        place := find_place(payload.cwd, so_far)
+        if payload.cwd and (payload.cwd != last_cwd or not so_far)
+        else so_far
+    ):
         payload.project, payload.root = place
 
 
@@ -62,5 +66,5 @@ def journal_only(home: Home, header: dict[str, Any], body: bytes) -> None:
     home.prepare()
     path = journal.journal_path(home, request.event.session_id)
     if not path.exists():
-        locate(request, None)
+        locate(request)
     journal.append(path, request.event)

@@ -15,8 +15,8 @@ from kibitzer.events.model import Disk, Imported
 MAX_FILE_BYTES = 500_000
 _IMPORTS_WITHIN_BYTES = 8000
 _IMPORT = re.compile(
-    rb"""(?mx) ^[ \t]{0,8}(?:import|from|use|using|require|require_relative|alias|mod|\#include|\}\ from)\b[^\n]*+
-    | \brequire\([^\n]*+"""
+    rb"""(?x) \n (?:import|from|\}\ from|\#include|using|require\w*+|\ {0,4}(?:use|alias|mod)|const[^\n=]++=\ require)
+    \b[^\n]*+"""
 )
 _LAYOUT = b" \t\r\n\"',;()\\"
 
@@ -31,7 +31,7 @@ def look_at(path: str, root: str | None, is_edit: bool, earlier: Iterable[ToolCa
         disk.uses_tabs = content.count(b"\n\t") > content.count(b"\n  ")
         if root and (file := relative(path, root)) and file_kind(file) == "code":
             disk.test_file = _test_file(root, PurePosixPath(file))
-        disk.imports = _imports_seen_before(path, content, earlier)
+        disk.imports = _changed_imports(path, content, earlier)
     return disk
 
 
@@ -48,9 +48,8 @@ def _read(path: str) -> tuple[bytes, float] | None:
 
 def _fingerprint(content: bytes) -> int:
     """Blind to what formatters change: spacing, quotes, commas, brackets and the order of imports."""
-    last_import = max(
-        (match.end() for match in _IMPORT.finditer(content, 0, _IMPORTS_WITHIN_BYTES)), default=0
-    )
+    imports = _IMPORT.finditer(b"\n" + content[:_IMPORTS_WITHIN_BYTES])
+    last_import = max((match.end() for match in imports), default=0)
     head = sum(content[:last_import].translate(None, _LAYOUT))
     return crc32(content[last_import:].translate(None, _LAYOUT), head)
 
@@ -67,15 +66,12 @@ def _test_file(root: str, file: PurePosixPath) -> str | None:
     return None
 
 
-def _imports_seen_before(path: str, content: bytes, earlier: Iterable[ToolCall]) -> list[Imported]:
-    lines = b"\n".join(_IMPORT.findall(content, 0, _IMPORTS_WITHIN_BYTES)).decode(errors="replace")
+def _changed_imports(path: str, content: bytes, earlier: Iterable[ToolCall]) -> list[Imported]:
+    lines = b"\n".join(_IMPORT.findall(b"\n" + content[:_IMPORTS_WITHIN_BYTES])).decode(errors="replace")
     names = set(re.findall(r"[\w-]+", lines))
-    seen = {call.path for call in earlier if call.fingerprint is not None and call.file_kind == "code"}
-    imported = [
-        other
-        for other in seen
-        if other and other != path and other.rpartition("/")[2].partition(".")[0] in names
-    ]
-    return [
-        Imported(other, _fingerprint(found[0])) for other in sorted(imported)[:8] if (found := _read(other))
-    ]
+    seen = {call.path: call.fingerprint for call in earlier if call.fingerprint and call.file_kind == "code"}
+    imported = [other for other in seen if other and other.rpartition("/")[2].partition(".")[0] in names]
+    now = {
+        other: _fingerprint(found[0]) for other in imported[-8:] if other != path and (found := _read(other))
+    }
+    return [Imported(other, fingerprint) for other, fingerprint in now.items() if fingerprint != seen[other]]

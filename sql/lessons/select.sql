@@ -6,6 +6,15 @@ WITH touched AS (
     JOIN signals ON shows(sign.kind, sign.name, signals.kind, signal)
 ),
 
+-- The notebook may ask for harder or easier lessons, by one level.
+nudges AS (
+    SELECT
+        topic,
+        sign(count_if(regexp_matches(line, '(?i)harder|deeper')) - count_if(regexp_matches(line, '(?i)easier|simpler'))) AS nudge
+    FROM (SELECT DISTINCT topic FROM touched) JOIN notebook ON section LIKE 'level%' AND mentions(line, topic)
+    GROUP BY topic
+),
+
 topics AS (
     SELECT
         topic,
@@ -13,18 +22,11 @@ topics AS (
         confidence,
         confidence IS NOT NULL AS in_profile,
         count(*) >= 2 AND count(*) * 4 >= (SELECT count(*) FROM tool_calls) AS is_prominent,
-        -- The notebook may ask for harder or easier lessons, by one level.
-        (
-            SELECT coalesce(sign(sum(regexp_matches(line, '(?i)harder|deeper')::INTEGER - regexp_matches(line, '(?i)easier|simpler')::INTEGER)), 0)
-            FROM notebook
-            WHERE section LIKE 'level%' AND mentions(line, touched.topic)
-        ) AS nudge,
-        CASE
-            WHEN confidence = 10 AND nudge >= 0 THEN 'cutting-edge'
-            ELSE ['junior', 'mid', 'senior'][least(3, greatest(1, 1 + (greatest(coalesce(confidence, 0), 1) - 1) // 3 + nudge))]
-        END AS level
-    FROM touched LEFT JOIN lesson_profile USING (topic)
-    GROUP BY touched.topic, confidence
+        CASE WHEN confidence = 10 AND coalesce(nudge, 0) >= 0 THEN 'cutting-edge' ELSE ['junior', 'mid', 'senior'][
+            least(3, greatest(1, (coalesce(confidence, 0) + 2) // 3) + coalesce(nudge, 0)).greatest(1)
+        ] END AS level
+    FROM touched LEFT JOIN lesson_profile USING (topic) LEFT JOIN nudges USING (topic)
+    GROUP BY topic, confidence, nudge
 ),
 
 pitfalls AS (

@@ -5,6 +5,7 @@
 -- message = "{{ turns }} turns of reading and searching since the request, and no edit yet. The most likely change, checked by a test, may tell more than further reading."
 -- plain_message = "You have read and searched for {{ turns }} turns without an edit. Trying the most likely fix and testing it may be quicker."
 -- instruction = "Once you have a likely fix, make it and test it rather than reading on."
+-- skip_unless = { at_least = "min_turns", of = ["read", "search", "list"], since = ["edit", "test"] }
 -- params = { min_turns = 15, opus = { min_turns = 20 } }
 
 SELECT count(DISTINCT turn_number) FILTER (is_looking(actions)) AS turns

@@ -5,6 +5,7 @@
 -- modes = ["writable"]
 -- message = "{{ commands }} shell commands such as {{ example }} worked on files. {{ tools[action] }} does that with {{ 'a check that the text matched' if action == 'edit' else 'line numbers' }}."
 -- instruction = "Read and edit files with the structured tools rather than cat and sed."
+-- skip_unless = { at_least = "min_commands", of = ["shell"], since = ["file_tool"] }
 -- params = { min_commands = 6 }
 
 SELECT
@@ -14,7 +15,7 @@ SELECT
 FROM (
     SELECT
         *,
-        bool_or(NOT did(actions, 'shell') AND list_has_any(actions, ['read', 'edit', 'search'])) OVER (ORDER BY calls_ago) AS is_older
+        bool_or(did(tags, 'file_tool')) OVER (ORDER BY calls_ago) AS is_older
     FROM recent_tool_calls(20)
     WHERE prompts_ago = 0
 )
@@ -29,8 +30,8 @@ HAVING commands >= $min_commands
     -- When the structured tool has just failed, the shell is the way round it.
     AND NOT EXISTS (
         FROM recent_tool_calls(20)
-        WHERE outcome <> 'ok' AND NOT did(actions, 'shell') AND list_has_any(actions, ['read', 'edit'])
+        WHERE outcome <> 'ok' AND did(tags, 'file_tool')
     );
 
 -- Followed when a structured tool is used.
-SELECT 1 FROM next_tool_calls(5) WHERE NOT did(actions, 'shell') AND list_has_any(actions, ['read', 'edit', 'search']);
+SELECT 1 FROM next_tool_calls(5) WHERE did(tags, 'file_tool');

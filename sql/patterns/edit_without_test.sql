@@ -10,6 +10,7 @@
 --     {% if tools.logged_tests or test_command %} `{{ tools.logged_tests or test_command }}` would show if they work.
 --     {% else %} {{ tools.run_tests or 'Running them' }} would show if the edits work.{% endif %}"""
 -- instruction = "Run the project's tests after every few code edits, not only at the end."
+-- skip_unless = { at_least = "min_edits", of = ["edit"], since = ["test", "build", "lint", "check", "run"] }
 -- params = { min_edits = 5, opus = { min_edits = 16 } }
 
 WITH calls AS (FROM recent_tool_calls(40)),

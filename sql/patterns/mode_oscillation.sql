@@ -1,7 +1,7 @@
 -- version = 1
 -- summary = "More than four mode switches in a session."
 -- priority = 70
--- due = ["cadence", "mode"]
+-- due = ["mode"]
 -- advice = "insight"
 -- message = "The mode has changed {{ switches }} times in this session. The free mode suits work that keeps moving between code, tests and docs."
 -- instruction = "Stay in the free mode for work that mixes code, tests and docs."

@@ -9,6 +9,7 @@
 --     {% elif just_read %} One or two lines, copied exactly from the last read, are likelier to match.
 --     {% else %} {{ tools.read or 'Reading it' }} would show the exact current text, indentation included.{% endif %}"""
 -- instruction = "After an edit fails to match, read those lines again and copy one or two of them exactly."
+-- skip_unless = { at_least = "min_failures", of = ["error"] }
 -- params = { min_failures = 2 }
 
 WITH calls AS (FROM recent_tool_calls(16) WHERE prompts_ago = 0),

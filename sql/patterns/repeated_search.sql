@@ -7,6 +7,7 @@
 --     {% else %} One search from the project's root, with context lines, would cover them all.{% endif %}
 --     {% else %}The same part of {{ subject }} was read {{ times }} times with no change between. The earlier result still holds.{% endif %}"""
 -- instruction = "Search once from the project's root, with context lines, rather than folder by folder."
+-- skip_unless = { at_least = "min_times", of = ["read", "search"], since = ["edit", "poll", "test", "lint"] }
 -- params = { min_times = 3 }
 
 SELECT

@@ -5,6 +5,7 @@
 -- due = ["test", "build", "lint", "check"]
 -- message = "`{{ check_command }}` ran {{ runs }} times with no edit between, only filtered differently. Its output, saved to a file once, could be searched without the wait."
 -- instruction = "Save a slow command's output to a file and search that, rather than running it again with another filter."
+-- skip_unless = { at_least = "min_runs", of = ["test", "build", "lint", "check"], since = ["edit"] }
 -- params = { min_runs = 2, slow_seconds = 15 }
 
 SELECT bare_command AS check_command, count(DISTINCT command) AS runs

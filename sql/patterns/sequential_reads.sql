@@ -10,6 +10,7 @@
 --     {% if tools.overview %} {{ tools.overview }} shows many files in one call.
 --     {% else %} You can read several files in the same turn.{% endif %}"""
 -- instruction = "Read the files you need in one turn, with parallel calls."
+-- skip_unless = { at_least = "min_turns", of = ["read"], since = ["edit", "search", "test", "git"] }
 -- params = { min_turns = 3 }
 
 WITH turns AS (

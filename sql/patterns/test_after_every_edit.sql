@@ -5,6 +5,7 @@
 -- modes = ["implement", "free"]
 -- message = "The whole suite, about {{ seconds }} s, passed after each of {{ runs }} small edits. Several edits per run, or only the nearest tests, would be quicker."
 -- instruction = "The whole test suite is slow: run the nearest tests while you work, and all of them once at the end."
+-- skip_unless = { at_least = "min_runs", of = ["test"], since = ["failed"] }
 -- params = { min_runs = 3, slow_seconds = 15, small_lines = 20 }
 
 WITH calls AS (
@@ -33,7 +34,7 @@ SELECT count(*) FILTER (round <= $min_runs) AS runs, min(seconds) FILTER (round 
 FROM rounds
 -- A failure anywhere in view makes it a red-to-green loop.
 HAVING count(*) FILTER (round <= $min_runs AND passed_whole AND after_small_edit AND rounds.seconds >= $slow_seconds) = $min_runs
-    AND NOT EXISTS (FROM calls WHERE failed AND is_check(actions));
+    AND NOT EXISTS (FROM calls WHERE failed);
 
 -- Followed when the edits are batched, or the next run is of part of the suite.
 SELECT 1

@@ -79,6 +79,7 @@ CREATE TABLE tool_calls (
     outside_failure VARCHAR,
     git_branch VARCHAR,
     git_dirty BOOLEAN,
+    tags VARCHAR[],
     triggers VARCHAR[],
     new_calls BIGINT
 );
@@ -119,7 +120,7 @@ COMMENT ON COLUMN tool_calls.duration_ms IS 'Where the host says; in an import i
 COMMENT ON COLUMN tool_calls.fingerprint IS 'The file on disk after the call, blind to formatting; live calls only';
 COMMENT ON COLUMN tool_calls.uses_tabs IS 'Whether an edited file is indented with tabs; live calls only';
 COMMENT ON COLUMN tool_calls.test_file IS 'The test file that exists for an edited file; live calls only';
-COMMENT ON COLUMN tool_calls.imports IS 'Files seen earlier that an edited file imports, as they are now; live calls only';
+COMMENT ON COLUMN tool_calls.imports IS 'Files that an edited file imports, where they differ from when last seen; live calls only';
 COMMENT ON COLUMN tool_calls.host IS 'claude, codex or gemini';
 COMMENT ON COLUMN tool_calls.model IS 'The model''s name';
 COMMENT ON COLUMN tool_calls.mode IS 'free, implement, test, docs, explore, or one of the user''s';
@@ -135,7 +136,8 @@ COMMENT ON COLUMN tool_calls.outside_check_at IS 'blq''s latest run, from any te
 COMMENT ON COLUMN tool_calls.outside_failure IS 'What failed in that run';
 COMMENT ON COLUMN tool_calls.git_branch IS 'From jetsam';
 COMMENT ON COLUMN tool_calls.git_dirty IS 'From jetsam: whether anything is uncommitted';
-COMMENT ON COLUMN tool_calls.triggers IS 'On a call after which advice can be heard: the actions and outcomes since the last such call';
+COMMENT ON COLUMN tool_calls.tags IS 'Its actions and outcome, and any of failed, file_tool, rename, repeat, stale_import and mode';
+COMMENT ON COLUMN tool_calls.triggers IS 'On a call after which advice can be heard: the tags since the last such call';
 COMMENT ON COLUMN tool_calls.new_calls IS 'On the same call: how many calls that covers';
 
 CREATE TABLE sessions (

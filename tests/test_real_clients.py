@@ -1,0 +1,228 @@
+"""Claude Code, Codex and Gemini CLI from npm, against the loopback mock."""
+
+import json
+
+import pytest
+from machine import CHECKOUT
+
+pytestmark = pytest.mark.slow
+
+SOURCE = "def f():\n    return 1\n"
+ALLOWED = [
+    "--permission-mode",
+    "default",
+    "--allowedTools",
+    "Read,Edit,Write,Bash,Agent,ToolSearch,ReadMcpResourceTool,mcp__kibitzer",
+]
+HEADLESS = ["-p", "Fix the bug", "--model", "sonnet", *ALLOWED]
+CODEX = ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "Fix the bug"]
+GEMINI = ["-p", "Fix the bug", "--approval-mode", "yolo", "-m", "gemini-2.5-pro"]
+CALLS = "SELECT tool_name, outcome FROM tool_calls ORDER BY sequence_number"
+
+
+def use(name, **arguments):
+    return [{"name": name, "input": arguments}]
+
+
+def edits(machine, count, start=0):
+    paths = [machine.write(f"m{number}.py", SOURCE) for number in range(start, start + count)]
+    return [use("Edit", file_path=str(path), old_string="return 1", new_string="return 2") for path in paths]
+
+
+def two_failed_edits_and_a_read(machine):
+    path = str(machine.write("a.py", SOURCE))
+    misses = [use("Edit", file_path=path, old_string=text, new_string="x") for text in ("nope", "nor this")]
+    return [*misses, use("Read", file_path=path)]
+
+
+def test_claude_code_hears_advice_after_two_failed_edits_and_follows_it(machine, drive):
+    machine.run("init")
+    conversation = drive("claude", HEADLESS, two_failed_edits_and_a_read(machine))
+
+    assert conversation.first_with("[kibitzer] 2 edits of a.py failed") == 2
+    suggestions = "SELECT suggestion_type, sequence_number, followed FROM coach_suggestions"
+    assert machine.sql(suggestions) == [("repeated_edit_failure", 2, True)]
+    calls = machine.sql(CALLS)
+    assert calls == [("Edit", "error"), ("Edit", "error"), ("Read", "ok")]
+
+    machine.run("import")
+    assert machine.sql(CALLS) == calls
+    assert machine.sql("SELECT max(prompt_number), (SELECT count(*) FROM model_turns) FROM tool_calls") == [
+        (1, 4)
+    ]
+
+
+def test_claude_code_per_call_hears_advice_after_five_edits(machine, drive):
+    machine.run("init", "--per-call")
+    conversation = drive("claude", HEADLESS, [*edits(machine, 5), use("Bash", command="python -m unittest")])
+
+    assert conversation.first_with("[kibitzer] 5 edits to 5 files") == 5
+    assert machine.sql("SELECT suggestion_type, followed FROM coach_suggestions") == [
+        ("edit_without_test", True)
+    ]
+
+
+def test_a_subagent_hears_its_own_advice(machine, drive):
+    machine.run("init")
+    task = use(
+        "Agent", description="Fix", prompt="SUBTASK", subagent_type="general-purpose", run_in_background=False
+    )
+    conversation = drive(
+        "claude", HEADLESS, [task], threads={"SUBTASK": two_failed_edits_and_a_read(machine)}
+    )
+
+    assert conversation.first_with("[kibitzer]") == 3
+    assert "[kibitzer]" not in conversation.requests[-1]
+    machine.run("import")
+    assert machine.sql("SELECT agent_id IS NULL, count(*) FROM tool_calls GROUP BY ALL ORDER BY ALL") == [
+        (False, 3),
+        (True, 1),
+    ]
+
+
+def test_claude_code_calls_both_mcp_tools_and_docs_mode_silences_the_test_advice(machine, drive):
+    machine.run("init", "--mcp")
+    switch = use("mcp__kibitzer__ChangeToolMode", mode="docs", reason="writing the manual")
+    conversation = drive("claude", HEADLESS, [switch, *edits(machine, 9), use("mcp__kibitzer__GetFeedback")])
+
+    assert conversation.first_with(r"\"previous_mode\": \"free\", \"new_mode\": \"docs\"") == 1
+    assert conversation.first_with(r"\"mode\": \"docs\", \"mode_switches\": 1") == 11
+    assert conversation.first_with("[kibitzer]") is None
+    assert conversation.first_with("log_lesson") is None
+    assert machine.sql("SELECT DISTINCT mode FROM tool_calls") == [("docs",)]
+
+
+def test_the_plugin_is_valid_and_coaches_and_with_init_doubles_nothing(machine, drive):
+    for folder in (CHECKOUT, CHECKOUT / "plugin"):
+        assert "Validation passed" in drive("claude", ["plugin", "validate", str(folder)]).output
+    drive("claude", ["plugin", "marketplace", "add", str(CHECKOUT)])
+    drive("claude", ["plugin", "install", "kibitzer@kibitzer"])
+    assert drive("claude", HEADLESS, two_failed_edits_and_a_read(machine)).first_with("[kibitzer]") == 2
+    assert "the plugin" in machine.doctor()
+
+    machine.run("init", "--mcp")
+    both = drive("claude", HEADLESS, two_failed_edits_and_a_read(machine))
+    assert both.requests[-1].count("[kibitzer] 2 edits") == 1
+    assert both.requests[-1].count("__ChangeToolMode") == 1
+    counts = (
+        "SELECT DISTINCT event_name, count(*) FROM hook_events GROUP BY session_id, event_name ORDER BY ALL"
+    )
+    assert machine.sql(counts) == [
+        ("PostToolBatch", 3),
+        ("SessionEnd", 1),
+        ("SessionStart", 1),
+        ("Stop", 1),
+        ("UserPromptSubmit", 1),
+    ]
+
+
+def script(code):
+    return [{"name": "exec", "input": f"text(await {code})"}]
+
+
+def patch(old):
+    text = f"*** Begin Patch\n*** Update File: a.py\n@@\n-{old}\n+def h():\n*** End Patch"
+    return script(f"tools.apply_patch({json.dumps(text)})")
+
+
+def test_codex_hears_advice_after_two_failed_patches(machine, drive):
+    machine.write("a.py", SOURCE)
+    machine.run("init", "--host", "codex", "--mcp")
+    assert "/hooks" in machine.doctor()
+    shell = [
+        script(f"tools.exec_command({{cmd: {json.dumps(command)}}})") for command in ("cat a.py", "exit 3")
+    ]
+    conversation = drive("codex", CODEX, [patch("nope"), patch("nor this"), *shell, patch("def f():")])
+
+    assert conversation.first_with("[kibitzer] 2 edits of a.py failed") == 2
+    calls = [
+        ("apply_patch", "error"),
+        ("apply_patch", "error"),
+        ("Bash", "ok"),
+        ("Bash", "error"),
+        ("apply_patch", "ok"),
+    ]
+    assert machine.sql(CALLS) == calls
+    assert machine.sql("SELECT host, followed FROM coach_suggestions") == [("codex", True)]
+    assert "/hooks" not in machine.doctor()
+    machine.run("import")
+    assert machine.sql(CALLS) == calls
+
+
+def test_gemini_hears_advice_on_the_first_call_that_can_carry_it(machine, drive):
+    path = str(machine.write("a.py", SOURCE))
+    machine.run("init", "--host", "gemini")
+    misses = [
+        use("replace", file_path=path, old_string=old, new_string="x", instruction="fix")
+        for old in ("no", "nor")
+    ]
+    conversation = drive(
+        "gemini",
+        GEMINI,
+        [*misses, use("run_shell_command", command="exit 3"), use("read_file", file_path="a.py")],
+    )
+
+    assert conversation.first_with("[kibitzer] 2 edits of a.py failed") == 3
+    calls = [("replace", "error"), ("replace", "error"), ("run_shell_command", "error"), ("read_file", "ok")]
+    assert machine.sql(CALLS) == calls
+    assert machine.sql("SELECT sequence_number, followed, model FROM coach_suggestions") == [
+        (3, True, "gemini-2.5-pro")
+    ]
+    machine.run("import")
+    assert machine.sql(CALLS) == calls
+    assert machine.value("SELECT max(prompt_number) FROM tool_calls") == 1
+
+
+EAGER = "[lessons]\nenabled = true\nnudge_every = 2\nmin_gap_minutes = 0\n"
+
+
+def test_lessons_in_an_interactive_claude_code(machine, drive):
+    machine.write("pyproject.toml", "")
+    machine.run("init", "--lessons")
+    machine.configure(EAGER)
+    work = [
+        use("Bash", command=f"python -c 'raise {kind}Error'") for kind in ("Key", "Value", "Type", "Index")
+    ]
+    briefing = use("ReadMcpResourceTool", server="kibitzer", uri="kibitzer://briefing")
+    card = use("mcp__kibitzer__log_lesson", topic="python", title="Missing keys", body="Use dict.get.")
+    turns = [
+        "one",
+        *(work[0], briefing, card, "two, with the card"),  # primed, and taught
+        "three",
+        *(work[1], "four", use("mcp__kibitzer__skip_lesson"), "skipped"),  # cued, and skipped
+        "five",
+        *(work[2], "six", "ignored"),  # cued, and ignored
+        "seven",
+        *(work[3], "eight", "ignored again"),  # cued again two stops later
+    ]
+    conversation = drive(
+        "claude", ["--model", "sonnet", *ALLOWED], turns, prompts=[f"task {n}" for n in range(1, 9)]
+    )
+
+    def requests_that_add(text):
+        counts = [0, *(request.count(text) for request in conversation.requests)]
+        return [number for number in range(len(counts) - 1) if counts[number + 1] > counts[number]]
+
+    assert len(conversation.requests) == len(turns), conversation.output
+    assert requests_that_add("one is due once this task is done") == [1, 6, 11, 15]
+    assert requests_that_add("one is due: python") == [8, 13, 17]
+    assert conversation.first_with("pitfall: KeyError") == 3
+    assert machine.sql("SELECT topic, level, angle FROM lessons") == [
+        ("python", "junior", "pitfall: KeyError")
+    ]
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex", "gemini"])
+def test_lessons_stay_silent_in_a_headless_run(machine, drive, kind):
+    machine.write("pyproject.toml", "")
+    machine.run("init", "--lessons", "--host", kind)
+    machine.configure(EAGER.replace("= 2", "= 1"))
+    arguments, call = {
+        "claude": (HEADLESS, use("Bash", command="python -V")),
+        "codex": (CODEX, script('tools.exec_command({cmd: "python -V"})')),
+        "gemini": (GEMINI, use("run_shell_command", command="python -V")),
+    }[kind]
+    conversation = drive(kind, arguments, [call])
+
+    assert conversation.first_with("lessons switched on") is None
+    assert machine.value("SELECT count(*) FROM hook_events WHERE event_name = 'Stop'") == 1
