@@ -13,13 +13,14 @@ from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.patterns import message
 from kibitzer.patterns.bulk import MOMENT_COLUMNS, BulkSandbox, Place, bulk_connection
-from kibitzer.patterns.query import HISTORY_MACROS, Query
+from kibitzer.patterns.query import Query
 from kibitzer.patterns.sandbox import Hit
 from kibitzer.patterns.setup import Rule, SetupFor
 from kibitzer.patterns.watchdog import exit_with
 from kibitzer.store import database, tables
 
-_CALLS_PER_CHUNK = 60_000
+# Two of DuckDB's row groups, which is what lets it use two cores.
+_CALLS_PER_CHUNK = 245_000
 
 Row = dict[str, Any]
 
@@ -45,14 +46,13 @@ class Backtest:
         self._stack.enter_context(database.attached(home, connection, read_only=True))
         self._sandbox = BulkSandbox(lambda reason: exit_with(f"{self._running}: {reason}"), connection)
         self._stack.callback(self._sandbox.close)
-        self._has_history = False
+        self._recalled: set[str] = set()
         connection.execute(
             f"CREATE TABLE scope AS SELECT session_id, root FROM store.sessions WHERE {scope};"
             + sql_with("backtest/situations", models=models, chunk=_CALLS_PER_CHUNK)
         )
-        [(self.sessions, self.calls)] = connection.execute(
-            "SELECT count(DISTINCT session_id), coalesce(sum(calls_in_scope), 0) FROM threads WHERE calls_in_scope > 0"
-        ).fetchall()
+        totals = "SELECT count(DISTINCT session_id), coalesce(sum(calls_in_scope), 0) FROM threads"
+        [(self.sessions, self.calls)] = connection.execute(totals).fetchall()
 
     def __enter__(self) -> Self:
         return self
@@ -63,8 +63,7 @@ class Backtest:
     def run(self, setup_for: SetupFor, progress: Callable[[int, int], None] = lambda *_: None) -> list[Row]:
         """The findings, trials included, in the order in which they would have come."""
         plans = self._plans(setup_for)
-        if any(plan.pattern.history for plan in plans):
-            self._recall_history()
+        self._recall({name for plan in plans for name in plan.pattern.history} - self._recalled)
         queries = [query for plan in plans for query in (plan.pattern, plan.follow) if query]
         columns = dict.fromkeys([*(name for query in queries for name in query.columns), "tags"])
         chunks = (
@@ -122,18 +121,13 @@ class Backtest:
         tables.insert(self._connection, "frequencies", frequencies)
         return list(plans.values())
 
-    def _recall_history(self) -> None:
-        if not self._has_history:
-            self._has_history = True
-            self._connection.execute(f"""
-                USE store;
-                CREATE TABLE memory.recalling AS FROM ({sql("history/stored_sessions")}) SEMI JOIN memory.scope USING (session_id);
-            """)
-            for name in HISTORY_MACROS.values():
-                self._connection.execute(
-                    f"INSERT INTO memory.{name} WITH recalling AS (FROM memory.recalling) FROM ({sql(f'history/{name}')})"
-                )
-            self._connection.execute("USE memory")
+    def _recall(self, relations: set[str]) -> None:
+        """What each session could recall of those before it."""
+        self._recalled |= relations
+        recalling = f"FROM ({sql('history/stored_sessions')}) SEMI JOIN memory.scope USING (session_id)"
+        for name in relations:
+            rows = f"WITH recalling AS ({recalling}) FROM ({sql(f'history/{name}')})"
+            self._connection.execute(f"USE store; INSERT INTO memory.{name} {rows}; USE memory")
 
     def _run_chunk(self, plans: list[_Plan]) -> list[Row]:
         # Each suggestion blocks two turns, so a pattern's first chance to speak lies within this many hits.
@@ -165,12 +159,8 @@ class Backtest:
 
     def _choose(self, hits: dict[Place, list[tuple[_Plan, Hit]]]) -> Iterator[tuple[_Plan, Place, Hit, Row]]:
         """The live coach's choice among the hits: by priority, once per thread, and not on two turns running."""
-        places = {"thread": "BIGINT", "sequence_number": "BIGINT"}
-        moments = tables.fetch(
-            self._connection,
-            f"FROM moments SEMI JOIN ({tables.from_json('$1', places)}) USING (thread, sequence_number) ORDER BY thread, sequence_number",
-            [json.dumps([dict(zip(places, place, strict=True)) for place in hits])],
-        )
+        places = [{"thread": thread, "sequence_number": call} for thread, call in hits]
+        moments = tables.fetch(self._connection, sql("backtest/moments_of_hits"), [json.dumps(places)])
         pacings: dict[int, Pacing] = defaultdict(Pacing)
         for moment in moments:
             place, turn, pacing = (

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import Any
@@ -28,6 +29,7 @@ class Classifier:
         self._own_commands = settings["commands"]
         self._commands: CommandClassifier | None = None
         self.tool_actions = lru_cache(maxsize=1000)(self._tool_actions)
+        self.offers = lru_cache(maxsize=1000)(self._offers)
         self.providers_of = lru_cache(maxsize=1000)(self._providers_of)
         # Stored with each session, so that history is derived again when the rules change.
         self.digest = digest(_built_in_digest(), settings["commands"], settings["tools"], self._providers)
@@ -50,7 +52,9 @@ class Classifier:
             or _any_match([server], provider.get("servers", []))
         ]
 
-    def offers(self, host: str, servers: list[str], programs: list[str], used: set[str]) -> dict[str, str]:
+    def _offers(
+        self, host: str, servers: Sequence[str], programs: Sequence[str], used: frozenset[str]
+    ) -> dict[str, str]:
         """For each capability that the agent has, the tool to name."""
         offered: dict[str, str] = {}
         for name, provider in self._providers.items():
@@ -137,7 +141,7 @@ def is_named(tool_name: str, names: list[str]) -> bool:
     return _any_match([tool_name, tool_name.rpartition("__")[2]], names)
 
 
-def _any_match(names: list[str], globs: list[str]) -> bool:
+def _any_match(names: Sequence[str], globs: list[str]) -> bool:
     return any(name and fnmatchcase(name, glob) for name in names for glob in globs)
 
 

@@ -204,9 +204,11 @@ class Timeline:
     def _offers(self, host: str, thread: Thread, classifier: Classifier) -> dict[str, str]:
         equipped = vocabulary("tools")["session"]["fully_equipped_subagents"]
         found = self.workspace if thread.agent_id is None or thread.agent_type in equipped else Workspace()
-        offers = classifier.offers(host, found.servers, found.programs, thread.providers_used)
-        if "test" not in found.blq_commands:
-            offers.pop("logged_tests", None)  # `blq run test` runs only a registered command
+        offers = classifier.offers(
+            host, tuple(found.servers), tuple(found.programs), frozenset(thread.providers_used)
+        )
+        if "logged_tests" in offers and "test" not in found.blq_commands:  # blq runs only registered commands
+            return {capability: tool for capability, tool in offers.items() if capability != "logged_tests"}
         return offers
 
     def _row(

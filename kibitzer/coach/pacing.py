@@ -1,11 +1,12 @@
 """When a pattern may speak. The live coach and the backtest both decide here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
 from kibitzer.bundle import sql_with
 from kibitzer.calls.row import ToolCall
+from kibitzer.calls.timeline import MAX_WINDOW
 from kibitzer.home import digest
 from kibitzer.patterns.setup import Rule
 from kibitzer.store.journal import Status
@@ -22,8 +23,13 @@ def is_due(rule: Rule, moment: ToolCall, frequency: int) -> bool:
 
 def is_due_sql(rule: Rule) -> str:
     """`is_due` for many moments at once."""
-    crossed = "sequence_number % frequency < new_calls" if "cadence" in rule.pattern.due else "false"
-    return f"({crossed} OR list_has_any(triggers, {literal(rule.pattern.due)}::VARCHAR[]))"
+    crossed = "crosses_a_mark" if "cadence" in rule.pattern.due else "false"
+    return f"({crossed} OR {_has_any('triggers', set(rule.pattern.due) - {'cadence'})})"
+
+
+def _has_any(column: str, words: Iterable[str]) -> str:
+    """Several times faster than list_has_any."""
+    return " OR ".join(f"list_contains({column}, {literal(word)})" for word in words) or "false"
 
 
 def is_worth_running(rule: Rule, calls: Sequence[ToolCall], window: int) -> bool:
@@ -39,13 +45,13 @@ def is_worth_running(rule: Rule, calls: Sequence[ToolCall], window: int) -> bool
 def worth_running_sql(rule: Rule, window: int) -> str:
     """`is_worth_running` for many calls at once."""
     gate = rule.pattern.skip_unless
-    wanted, stops = literal(gate["of"]), literal(gate.get("since", []))
+    wanted, stops = _has_any("tags", gate["of"]), _has_any("tags", gate.get("since", []))
     return sql_with("backtest/worth_running", wanted=wanted, stops=stops, window=window, least=_least(rule))
 
 
-def _least(rule: Rule) -> float:
+def _least(rule: Rule) -> int:
     given = rule.pattern.skip_unless["at_least"]
-    return float(rule.params.get(given, given))
+    return int(min(max(rule.params.get(given, given), 1), MAX_WINDOW + 1))
 
 
 @dataclass

@@ -6,6 +6,10 @@ its cue words is present, which most text lacks.
 
 import re
 from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from ahocorasick_rs import AhoCorasick
 
 MARK = "[redacted]"
 # Read this far past a cut, so that a secret lying across it is still recognised.
@@ -60,95 +64,107 @@ def _always(_: re.Match[str]) -> bool:
     return True
 
 
-_Rule = tuple[tuple[str, ...], re.Pattern[str], Callable[[re.Match[str]], bool]]
+class _Rule(NamedTuple):
+    cues: tuple[str, ...]
+    expression: str  # compiled on first use, since most processes use none
+    applies: Callable[[re.Match[str]], bool]
+    # What must follow a cue. It spares a scan of text that merely speaks of keys and tokens.
+    after_cue: str = ""
+
+
 _NAMED = ("pass", "pwd", "secret", "token", "key", "credential", "auth", "cookie")
 _PREFIXES = (
     "sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_",
     "github_pat_", "glpat-", "xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", "AIza", "ya29.", "GOCSPX-", "npm_",
     "pypi-", "hf_", "dop_v1_", "shpat_", "gsk_", "xai-", "SG.", "hvs.", "lin_api_", "dckr_pat_", "sbp_",
 )  # fmt: skip
-_RULES: list[_Rule] = [
-    (
+_RULES = [
+    _Rule(
         ("private key",),
-        re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?P<secret>(?:[^-]++|-(?!----))++)"),
+        r"PRIVATE KEY(?: BLOCK)?-----(?P<secret>(?:[^-]++|-(?!----))++)",
         lambda match: len(match["secret"].strip()) > 8,
     ),
-    (("-----end",), re.compile(r"(?m)^(?P<secret>[A-Za-z0-9+/=]{16,}+)\r?$"), _always),
-    (
+    _Rule(("-----end",), r"(?m)^(?P<secret>[A-Za-z0-9+/=]{16,}+)\r?$", _always),
+    _Rule(
         tuple(prefix.lower() for prefix in _PREFIXES),
-        re.compile(
-            rf"(?<![A-Za-z0-9/.-])(?P<secret>(?:{'|'.join(map(re.escape, _PREFIXES))})[\w.-]{{16,}}+)"
-        ),
+        rf"(?<![A-Za-z0-9/.-])(?P<secret>(?:{'|'.join(map(re.escape, _PREFIXES))})[\w.-]{{16,}}+)",
         _has_digit,
+        r"[\w.-]{16}",
     ),
-    (("akia", "asia"), re.compile(r"\b(?P<secret>A[KS]IA[A-Z0-9]{16})\b"), _always),
-    (("eyj",), re.compile(r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{4,}+\.[\w-]*+)"), _always),
-    (("://",), re.compile(r"://[^\s:/@]{0,100}+:(?P<secret>[^\s/]{1,200})@"), _is_given),
-    (
+    _Rule(("akia", "asia"), r"\b(?P<secret>A[KS]IA[A-Z0-9]{16})\b", _always),
+    _Rule(("eyj",), r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{4,}+\.[\w-]*+)", _always),
+    _Rule(("://",), r"://[^\s:/@]{0,100}+:(?P<secret>[^\s/]{1,200})@", _is_given),
+    _Rule(
         ("hooks.slack", "/webhooks/", "sig=", "signature="),
-        re.compile(
-            r"(?:slack\.com/services/|/api/webhooks/|[?&-](?i:sig|signature)=)(?P<secret>[\w/%+=-]{16,}+)"
-        ),
+        r"(?:slack\.com/services/|/api/webhooks/|[?&-](?i:sig|signature)=)(?P<secret>[\w/%+=-]{16,}+)",
         _always,
     ),
-    (
+    _Rule(
         ("authorization",),
-        re.compile(r"(?i)authorization\\?[\"']?\s?[:=]\s?\\?[\"']?(?:(?:bearer|basic|token) )?+" + _VALUE),
+        r"(?i)authorization\\?[\"']?\s?[:=]\s?\\?[\"']?(?:(?:bearer|basic|token) )?+" + _VALUE,
         lambda match: _is_given(match) and len(match["secret"]) >= 8,
     ),
-    (("bearer ",), re.compile(r"(?i)bearer (?P<secret>[\w.~+/=-]{8,}+)"), _has_digit),
-    (
+    _Rule(("bearer ",), r"(?i)bearer (?P<secret>[\w.~+/=-]{8,}+)", _has_digit),
+    _Rule(
         _NAMED,
-        re.compile(
-            rf"(?i)(?P<name>{_SECRET_WORD})(?:_?\d|_base)?\\?[\"']?\]?(?:: ?str(?:ing)?(?= ?=))?"
-            rf"(?P<sign>[ \t]{{0,20}}+(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,20}}+){_VALUE}"
-        ),
+        rf"(?i)(?P<name>{_SECRET_WORD})(?:_?\d|_base)?\\?[\"']?\]?(?:: ?str(?:ing)?(?= ?=))?"
+        rf"(?P<sign>[ \t]{{0,20}}+(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,20}}+){_VALUE}",
         _is_literal,
+        r"""\w{0,11}+[\\"'\] \t]{0,23}+[:=]""",
     ),
-    (_NAMED, re.compile(rf"(?i)--[a-z-]{{0,30}}?(?:{_SECRET_WORD}) {_VALUE}"), _is_given),
-    (
+    _Rule(
+        ("-pass", "-secret", "-token", "-key", "-apikey", "-auth", "-credential", "-cookie"),
+        rf"(?i)--[a-z-]{{0,30}}?(?:{_SECRET_WORD}) {_VALUE}",
+        _is_given,
+    ),
+    _Rule(
         _NAMED,
-        re.compile(rf"(?i)(?:{_SECRET_WORD}|api key)(?: for [\w@.-]{{1,40}})?(?: is| was| to)?:? {_VALUE}"),
+        rf"(?i)(?:{_SECRET_WORD}|api key)(?: for [\w@.-]{{1,40}})?(?: is| was| to)?:? {_VALUE}",
         _is_no_word,
+        r"\w{0,6}+(?: for \S{1,40})?(?: is| was| to)?:? \S{0,300}?[\d!@#%^&*+]",
     ),
-    (
+    _Rule(
         ("password", "passphrase", "identified by"),
-        re.compile(rf"(?i:pass(?:word|phrase) is:? |(?:password|identified by) (?=')){_VALUE}"),
+        rf"(?i:pass(?:word|phrase) is:? |(?:password|identified by) (?=')){_VALUE}",
         lambda match: _is_given(match) and (len(match["secret"]) >= 13 or match["secret"][0] in "'\""),
     ),
-    (("curl",), re.compile(r"\s(?:-u|--user) ?[\"']?[^\s:]{1,100}+:(?P<secret>[^\s\"']++)"), _is_given),
-    (
+    _Rule(("curl",), r"\s(?:-u|--user) ?[\"']?[^\s:]{1,100}+:(?P<secret>[^\s\"']++)", _is_given),
+    _Rule(
         ("mysql", "mariadb", "sshpass", " login", "redis-cli", "mongo"),
-        re.compile(
-            r"(?:(?:mysql\w{0,5}|mariadb) [^\n|;&]{0,200}?(?<= )-p"
-            r"|(?:sshpass|login|mongosh|mongo) [^\n|;&]{0,200}?(?<= )-p ?"
-            r"|redis-cli [^\n|;&]{0,200}?(?<= )-a )" + _VALUE
-        ),
+        r"(?:(?:mysql\w{0,5}|mariadb) [^\n|;&]{0,200}?(?<= )-p"
+        r"|(?:sshpass|login|mongosh|mongo) [^\n|;&]{0,200}?(?<= )-p ?"
+        r"|redis-cli [^\n|;&]{0,200}?(?<= )-a )" + _VALUE,
         _is_given,
     ),
 ]
-_CUES = tuple({cue for cues, _, _ in _RULES for cue in cues})
+_CUES = [(cue, number) for number, rule in enumerate(_RULES) for cue in rule.cues]
+_compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
+_CUE_FINDER = AhoCorasick([cue for cue, _ in _CUES])
 
 
+@lru_cache(maxsize=1000)
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name[-40:]))
 
 
 def redact(text: str) -> str:
-    if len(text) < 8:
+    text = well_formed(text)
+    lowered = text.lower()
+    if not (cues := _CUE_FINDER.find_matches_as_indexes(lowered, overlapping=True)):
         return text
-    present = set(filter(text.lower().__contains__, _CUES))
-    if not present:
-        return text
-    for cues, expression, applies in _RULES:
-        if not present.isdisjoint(cues):
-            text = _mask(text, expression, applies)
+    cued = {
+        number
+        for index, _, end in cues
+        if _compiled(_RULES[number := _CUES[index][1]].after_cue).match(lowered, end)
+    }
+    for number in sorted(cued):
+        text = _mask(text, _RULES[number].expression, _RULES[number].applies)
     return text
 
 
-def _mask(text: str, expression: re.Pattern[str], applies: Callable[[re.Match[str]], bool]) -> str:
+def _mask(text: str, expression: str, applies: Callable[[re.Match[str]], bool]) -> str:
     kept, position = [], 0
-    for match in filter(applies, expression.finditer(text)):
+    for match in filter(applies, _compiled(expression).finditer(text)):
         start, end = match.span("secret")
         # Quotes and separators stay, so that a command still parses.
         value = match["secret"]
@@ -166,9 +182,9 @@ def well_formed(text: str) -> str:
 
 def excerpt(text: str, limit: int) -> str:
     """The start of a text, redacted."""
-    kept = redact(well_formed(text[: limit + _MARGIN]))
+    kept = redact(text[: limit + _MARGIN])
     return kept if len(text) <= limit else kept[:limit] + "…"
 
 
 def tail_excerpt(text: str, limit: int) -> str:
-    return redact(well_formed(text[-limit - _MARGIN :]))[-limit:]
+    return redact(text[-limit - _MARGIN :])[-limit:]

@@ -1,9 +1,12 @@
 """A tool call cut down to what patterns need: sizes, hashes and bounded, redacted excerpts."""
 
 import re
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 from zlib import crc32
+
+from ahocorasick_rs import AhoCorasick
 
 from kibitzer.bundle import vocabulary
 from kibitzer.events.model import Call, Change
@@ -33,7 +36,7 @@ def trim_call(call: AnyCall, arguments: object, response: str) -> AnyCall:
     call.tool_input = trim_value(given)
     # The model words its description anew each time; that does not make it another call.
     call.input_hash = _hash(*sorted(f"{k}={v}" for k, v in given.items() if k != "description"))
-    call.response_hash = _hash(response[:20_000], response[20_000:][-2000:])
+    call.response_hash = _hash(response[:20_000], response[max(len(response) - 2000, 20_000) :])
     call.response_chars = len(response)
     if call.is_error or "command" in given:
         call.tool_response = _telling_lines(response, call.is_error)
@@ -118,15 +121,16 @@ def _telling_lines(output: str, failed: bool) -> str:
     scanned = output[-_SCANNED_OUTPUT_CHARS:]
     if failed and len(output) > _SCANNED_OUTPUT_CHARS:
         scanned = output[: min(_SCANNED_OUTPUT_CHARS, len(output) - _SCANNED_OUTPUT_CHARS)] + scanned
-    lowered = scanned.lower()
-    cues = [cue for cue in vocabulary("outcomes")["output"]["cues"] if cue in lowered]
-    lines = [
-        line.strip()
-        for line, lower in zip(scanned.split("\n"), lowered.split("\n"), strict=True)
-        if any(map(lower.__contains__, cues))
-    ] if cues else []  # fmt: skip
+    found = _output_cues().find_matches_as_indexes(scanned.lower())
+    starts = dict.fromkeys(scanned.rfind("\n", 0, start) + 1 for _, start, _ in found)
+    lines = [scanned[start : start + 600].partition("\n")[0].strip() for start in starts]
     telling = [excerpt(line, 160) for line in (lines if len(lines) <= 5 else lines[:3] + lines[-2:])]
     return "\n".join([excerpt(output, 160), *telling, tail_excerpt(output, 160)] if failed else telling)
+
+
+@cache
+def _output_cues() -> AhoCorasick:
+    return AhoCorasick(vocabulary("outcomes")["output"]["cues"])
 
 
 def _change(arguments: dict[str, Any]) -> Change:

@@ -20,7 +20,7 @@ from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.ingest.transcripts import Skips, Transcript, by_session, find_transcripts, stage_sessions
 
-_TASK_BYTES = 4_000_000
+_TASK_BYTES = 3_000_000
 _BATCH_BYTES = 250_000_000
 
 Task = list[list[Transcript]]
@@ -121,7 +121,7 @@ def _run(
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000)
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():

@@ -6,14 +6,15 @@ from pathlib import Path
 from kibitzer.bundle import sql
 from kibitzer.home import Home
 from kibitzer.ingest.derive import derive_again, load_staged, renew_history, staged_rows
-from kibitzer.ingest.sync import bring_up_to_date
-from kibitzer.store import database, tables
+from kibitzer.store import database, snapshots, tables
 from kibitzer.store.tables import Connection
 
 
 def prepare(home: Home) -> None:
+    """Make the store, if there is none."""
     if not home.database.exists():
-        bring_up_to_date(home)
+        with database.writing(home):
+            snapshots.write_offsets(home, {})
 
 
 def load(home: Home, folders: Sequence[Path]) -> tuple[int, int]:

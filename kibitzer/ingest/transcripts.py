@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from kibitzer import files
@@ -108,6 +108,8 @@ def read_session(
     yield _placed(recorder.drain(everything=True), places)
 
 
+# A worker keeps these from one task to the next.
+_classifiers = cache(frozen_classifiers)
 _find_place = lru_cache(maxsize=1000)(find_place)
 
 
@@ -123,7 +125,7 @@ def _placed(
 
 def stage_sessions(home: Home, groups: list[list[Transcript]], folder: Path) -> Skips:
     skips = Skips()
-    classifier_for = frozen_classifiers(home)
+    classifier_for = _classifiers(home)
     folder.mkdir()
     for group in groups:
         done: list[Transcript] = []

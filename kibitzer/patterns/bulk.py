@@ -4,16 +4,15 @@ from collections.abc import Mapping
 
 import msgspec
 
-from kibitzer.patterns import message, query
+from kibitzer.patterns import query
 from kibitzer.patterns.query import Query
 from kibitzer.patterns.sandbox import Hit, Sandbox, first_row
-from kibitzer.patterns.setup import Rule
 from kibitzer.patterns.watchdog import OnStuck
 from kibitzer.store import tables
 from kibitzer.store.tables import Connection
 
 # Moments times window size. It bounds memory, whatever the length of a session.
-ROWS_PER_QUERY = 400_000
+ROWS_PER_QUERY = 500_000
 
 # The outer columns have odd names, so that no pattern reaches one by mistake.
 _AT_THE_MOMENT = """
@@ -85,22 +84,11 @@ class BulkSandbox(Sandbox):
     def compile_follow(self, text: str) -> Query:
         return query.compile_query(self.connection, text, {}, is_follow=True)
 
-    def check(self, rule: Rule) -> None:
-        """Raise whatever is wrong with a pattern that can be seen without data."""
-        pattern, follow = self.compile(rule)
+    def hit_columns(self, pattern: Query) -> dict[str, str]:
         tables.create(self.connection, "tool_calls", tables.call_types())
         with self.guarded(self._seconds, self._on_stuck) as connection:
-            columns = tables.column_types(
-                connection,
-                f"(WITH {_narrowed(pattern)}, moment AS (FROM recent_tool_calls(1)) {first_row(pattern)})",
-            )
-        for template in filter(None, (rule.pattern.message, rule.pattern.plain_message)):
-            message.check_template(template, {*columns, *rule.params})
-        if follow:
-            members = ", ".join(
-                f'"{name.replace(chr(34), chr(34) * 2)}" {kind}' for name, kind in columns.items()
-            )
-            self.followed(follow, {(0, 0): Hit("null", f"STRUCT({members})")})
+            given = f"{_narrowed(pattern)}, moment AS (FROM recent_tool_calls(1))"
+            return tables.column_types(connection, f"(WITH {given} {first_row(pattern)})")
 
 
 def _narrowed(pattern: Query) -> str:

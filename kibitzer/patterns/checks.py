@@ -3,8 +3,11 @@
 from kibitzer.bundle import vocabulary
 from kibitzer.errors import KibitzerError
 from kibitzer.patterns.bulk import BulkSandbox
-from kibitzer.patterns.setup import Setup
+from kibitzer.patterns.message import check_template
+from kibitzer.patterns.sandbox import Hit
+from kibitzer.patterns.setup import Rule, Setup
 from kibitzer.patterns.watchdog import exit_with
+from kibitzer.store.tables import struct_type
 
 
 def broken_patterns(setup: Setup) -> dict[str, str]:
@@ -20,7 +23,16 @@ def broken_patterns(setup: Setup) -> dict[str, str]:
             for pattern in suspects:
                 try:
                     for model in vocabulary("models"):
-                        sandbox.check(setup.rule(pattern, model))
+                        _check(sandbox, setup.rule(pattern, model))
                 except KibitzerError as error:
                     broken[pattern.id] = f"{pattern.path}: {error}"
     return broken
+
+
+def _check(sandbox: BulkSandbox, rule: Rule) -> None:
+    pattern, follow = sandbox.compile(rule)
+    columns = sandbox.hit_columns(pattern)
+    for template in filter(None, (rule.pattern.message, rule.pattern.plain_message)):
+        check_template(template, {*columns, *rule.params})
+    if follow:
+        sandbox.followed(follow, {(0, 0): Hit("null", struct_type(columns))})

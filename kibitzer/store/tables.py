@@ -73,9 +73,16 @@ def insert(connection: Connection, table: str, rows: Sequence[object]) -> None:
         connection.execute(f"INSERT INTO {table} {query}", [encoded])
 
 
+def _declared(types: Types) -> str:
+    return ", ".join('"{}" {}'.format(name.replace('"', '""'), kind) for name, kind in types.items())
+
+
+def struct_type(types: Types) -> str:
+    return f"STRUCT({_declared(types)})"
+
+
 def create(connection: Connection, table: str, types: Types) -> None:
-    columns = ", ".join(f'"{name}" {kind}' for name, kind in types.items())
-    connection.execute(f"CREATE OR REPLACE TABLE {table} ({columns})")
+    connection.execute(f"CREATE OR REPLACE TABLE {table} ({_declared(types)})")
 
 
 def fetch(connection: Connection, query: str, parameters: object = None) -> list[dict[str, Any]]:
@@ -112,8 +119,7 @@ def _sql_type(kind: inspect.Type) -> str:
         case inspect.ListType() | inspect.VarTupleType():
             return _sql_type(kind.item_type) + "[]"
         case inspect.StructType():
-            members = ", ".join(f'"{field.name}" {_sql_type(field.type)}' for field in kind.fields)
-            return f"STRUCT({members})"
+            return struct_type({field.name: _sql_type(field.type) for field in kind.fields})
     scalars = {
         inspect.StrType: "VARCHAR",
         inspect.IntType: "BIGINT",

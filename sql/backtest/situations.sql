@@ -1,12 +1,17 @@
 -- Which patterns may speak depends only on the situation, and there are few of those.
 CREATE TABLE thread_situations AS
-SELECT thread, session_id, project, root, model, mode, offers, coalesce(${models}, false) AS in_scope, count(*) AS calls
+SELECT
+    thread, session_id, project, root, model, mode, offers,
+    hash(project, model, mode, offers) AS situation_key,
+    hash(root) AS root_key,
+    coalesce(${models}, false) AS in_scope,
+    count(*) AS calls
 FROM store.tool_calls JOIN scope USING (session_id)
 GROUP BY ALL;
 
 CREATE TABLE situations AS
 SELECT row_number() OVER () AS situation, *
-FROM (SELECT DISTINCT project, root, model, mode, offers FROM thread_situations WHERE in_scope);
+FROM (SELECT DISTINCT situation_key, root_key, project, root, model, mode, offers FROM thread_situations WHERE in_scope);
 
 -- Whole threads, a bounded number of calls at a time, in the order in which they are stored.
 CREATE TABLE threads AS

@@ -1,15 +1,14 @@
--- The calls at which a header's `skip_unless` is met. A running count stands in for each call's window.
-SELECT thread, sequence_number
+-- The calls at which a header's `skip_unless` is met. Only the calls that count or stop the count are sorted:
+-- after each, the condition holds until the next, or until the oldest call that it needs leaves the window.
+SELECT thread, unnest(range(sequence_number, least(next_call, oldest_needed + ${window}))) AS sequence_number
 FROM (
     SELECT
         thread,
         sequence_number,
-        list_has_any(tags, ${stops}::VARCHAR[]) AS is_stop,
-        sum(list_has_any(tags, ${wanted}::VARCHAR[])::INTEGER) OVER in_order AS so_far
-    FROM tool_calls
+        lead(sequence_number) OVER in_order AS next_call,
+        lag(sequence_number, ${least} - 1) OVER in_order AS oldest_needed,
+        max(CASE WHEN is_stop THEN sequence_number ELSE 0 END) OVER in_order AS last_stop
+    FROM (SELECT thread, sequence_number, ${stops} AS is_stop FROM tool_calls WHERE ${wanted} OR ${stops})
     WINDOW in_order AS (PARTITION BY thread ORDER BY sequence_number ROWS UNBOUNDED PRECEDING)
 )
-WINDOW in_order AS (PARTITION BY thread ORDER BY sequence_number ROWS UNBOUNDED PRECEDING)
-QUALIFY so_far - greatest(
-    last(CASE WHEN is_stop THEN so_far END IGNORE NULLS) OVER in_order, lag(so_far, ${window}) OVER in_order, 0
-) >= ${least}
+WHERE oldest_needed > last_stop

@@ -16,33 +16,32 @@ latest AS (
 
 wanted AS (
     SELECT
-        recalling.session_id,
+        recalling.session_id AS recalled_by,
         recalling.project,
         recalling.started_at,
+        least(latest.number, 20) AS of_sessions,
         unnest(range(greatest(latest.number - 19, 1), latest.number + 1)) AS number
     FROM recalling
     ASOF JOIN latest ON recalling.project = latest.project AND recalling.started_at > latest.learned_at
 ),
 
-earlier AS (
+-- A rank stands for each command, since the least number is far quicker to find than the plainest text.
+checks AS (
     SELECT
-        wanted.session_id AS recalled_by,
-        session_checks.*,
-        count(DISTINCT session_checks.session_id) OVER (PARTITION BY wanted.session_id, wanted.project) AS of_sessions
-    FROM wanted
-    JOIN numbered USING (project, number)
-    JOIN session_checks ON session_checks.session_id = numbered.session_id AND session_checks.project = wanted.project
-    WHERE session_checks.learned_at < wanted.started_at AND numbered.session_id <> wanted.session_id
+        project, number, action, name, command, partial,
+        min(session_checks.learned_at) AS learned_at,
+        dense_rank() OVER (ORDER BY partial, length(command), command) AS plainness
+    FROM session_checks JOIN numbered USING (project, session_id)
+    GROUP BY project, number, action, name, command, partial
+    QUALIFY row_number() OVER (PARTITION BY project, number, action, name ORDER BY partial, length(command), command) = 1
+),
+
+counted AS (
+    SELECT recalled_by, project, action, name, of_sessions, min(plainness) AS plainness, count(*) AS sessions
+    FROM wanted JOIN checks USING (project, number)
+    WHERE learned_at < started_at
+    GROUP BY ALL
 )
 
-SELECT
-    recalled_by AS session_id,
-    project,
-    action,
-    name,
-    first(command ORDER BY partial, length(command), command) AS command,
-    bool_and(partial) AS partial,
-    count(DISTINCT earlier.session_id) AS sessions,
-    of_sessions
-FROM earlier
-GROUP BY recalled_by, project, action, name, of_sessions
+SELECT recalled_by AS session_id, project, action, name, command, partial, sessions, of_sessions
+FROM counted JOIN (SELECT DISTINCT plainness, command, partial FROM checks) USING (plainness)
