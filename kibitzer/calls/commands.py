@@ -162,6 +162,8 @@ def _in_context(step: Step, command: SimpleCommand, folder: str) -> Step:
     targets = tuple(name for name in command.writes if not name.startswith("/dev/"))
     if targets and step.name in _TEXT_WRITERS:
         actions, operands = ("edit",), targets
+    elif not operands and actions == ("read",):  # `cat <<EOF` reads no file
+        actions = ()
     elif command.after_pipe and command.words[0] != "xargs":
         actions = tuple(action for action in actions if action not in _FILTERS)
     folder = posixpath.join(folder, step.folder) if step.folder else folder

@@ -44,7 +44,7 @@ def init(host_name: str, user: bool, per_call: bool, mcp: bool, lessons: bool | 
         return click.echo(printable(edits.diff()) or "Nothing would change.")
 
     home.prepare()
-    for path in edits.commit():
+    for path in edits.commit(private=home.config):
         click.echo(f"Wrote {path}")
     if not user:
         set_trust(home, place.project, True)
@@ -83,13 +83,13 @@ def uninstall(host_name: str | None, user: bool, dry_run: bool) -> None:
     if dry_run:
         return click.echo(printable(edits.diff()) or "Nothing would change.")
 
-    changed = edits.commit()
+    home = Home.locate()
+    changed = edits.commit(private=home.config)
     for path in changed:
         click.echo(f"Took Kibitzer out of {path}")
     for target in targets:
         if target.hooks_file in changed:
             wiring.remove_empty_folders(target)
-    home = Home.locate()
     stop_runners(home)
     if not changed:
         note("Nothing of Kibitzer's was wired here." + ("" if user else " For user-level hooks, add --user."))

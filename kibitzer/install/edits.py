@@ -65,7 +65,8 @@ class Edits:
         )
         return "\n".join(line for diff in diffs for line in diff)
 
-    def commit(self) -> list[Path]:
+    def commit(self, private: Path) -> list[Path]:
+        """A new file in the folder `private` is for the user alone."""
         changes = self.changes()
         for path, text in changes.items():
             if text is None:
@@ -73,7 +74,7 @@ class Edits:
                 continue
             path.resolve().parent.mkdir(parents=True, exist_ok=True)
             mark = codecs.BOM_UTF8 if path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8) else b""
-            path.touch()
+            path.touch(0o600 if path.parent == private else 0o666)
             files.replace(path, mark + text.encode(errors="backslashreplace"))
         return list(changes)
 

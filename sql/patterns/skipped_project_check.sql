@@ -9,9 +9,7 @@
 WITH calls AS (
     SELECT
         *,
-        -- A project's usual checks seldom cover its shell scripts or examples.
-        is_code_edit(actions, outcome, file, file_kind, changed_lines)
-        AND NOT regexp_matches(file, '\.(sh|bash|sql)$|^(docs|examples|scripts)/') AS is_edit,
+        is_code_edit(actions, outcome, file, file_kind, changed_lines) AS is_edit,
         bool_or(did(actions, 'lint') OR did(actions, 'check')) OVER since AS is_linted,
         bool_or(did(actions, 'test') OR did(actions, 'check')) OVER since AS is_tested,
         bool_or(turns_ago > 0 AND is_commit(actions, outcome, bare_command)) OVER since AS is_committed

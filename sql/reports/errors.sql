@@ -9,14 +9,20 @@ WITH failures AS (
         slice_of(model, project, host, called_at) AS slice,
         tool_name,
         coalesce(error_class, 'hidden_by_pipe') AS error_class,
-        -- The host's own errors differ only in the text that they quote.
-        CASE WHEN list_contains(actions, 'shell') OR error_class = 'other' THEN error_signature END AS error
+        -- The host's own errors differ only in the text that they quote, so their class names them.
+        coalesce(
+            CASE WHEN list_contains(actions, 'shell') OR error_class = 'other' THEN error_signature END,
+            steps[-1].name || ' failed',
+            replace(error_class, '_', ' ')
+        ) AS error
     FROM tool_calls
     WHERE failed AND in_scope(project, called_at)
 ),
 
 turns AS (
-    SELECT slice, tool_name, error_class, error, session_id, thread, turn_number, any_value(message_id) AS message_id, count(*) AS calls
+    SELECT
+        slice, tool_name, error, session_id, thread, turn_number,
+        min(error_class) AS error_class, any_value(message_id) AS message_id, count(*) AS calls
     FROM failures
     GROUP BY ALL
 )
@@ -24,8 +30,8 @@ turns AS (
 SELECT
     slice,
     tool_name,
-    error_class,
     error,
+    min(error_class) AS error_class,
     sum(calls)::BIGINT AS times,
     count(DISTINCT session_id) AS sessions,
     count(*) AS turns,
@@ -36,5 +42,5 @@ FROM turns
 LEFT JOIN model_turns USING (session_id, message_id)
 GROUP BY ALL
 HAVING times > 1
-ORDER BY sessions DESC, times DESC, slice, tool_name, error_class, error
+ORDER BY sessions DESC, times DESC, slice, tool_name, error
 LIMIT 50;

@@ -1,0 +1,89 @@
+"""What a shell command does."""
+
+import json
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from machine import FIXTURES, bash
+
+from kibitzer.calls.commands import CommandClassifier
+from kibitzer.events.trim import trim_value
+
+CLASSIFIER = CommandClassifier({})
+LABELLED = [json.loads(line) for line in (FIXTURES / "commands.jsonl").read_text().splitlines()]
+
+
+def actions(command):
+    stored = trim_value({"command": command})["command"]
+    return {action for step in CLASSIFIER.steps(stored) for action in step.actions}
+
+
+@pytest.mark.parametrize("case", LABELLED, ids=lambda case: case["command"][:50])
+def test_runs_tests(case):
+    assert ("test" in actions(case["command"])) == case["runs_tests"]
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("cargo fmt && cargo clippy -- -D warnings", "format lint"),
+        ("npx tsc --noEmit", "lint"),
+        ("tsc -p .", "build"),
+        ("pnpm --filter web check:types", "lint"),
+        ("make", "build"),
+        ("make -j 4 lint test", "lint test"),
+        ("yarn vitest run", "test"),
+        ("sudo -u ci env A=1 timeout -s KILL 60 nice -n 5 pytest", "test"),
+        ("uv run --with rich python -m pytest -- tests", "test"),
+        ("bundle exec rspec spec/a_spec.rb", "test"),
+        ("./scripts/run_tests.sh", "test"),
+        ("(cd a; for p in 1 2; do go vet ./$p; done)", "lint"),
+        ("pytest 2>&1 | grep FAIL | tail -3", "test"),
+        ("find . -name '*.py' | xargs grep -n TODO", "search"),
+        ("git -C sub grep -n needle", "search"),
+        ("sed -n 1,5p a.py", "read"),
+        ("sed -i.bak s/a/b/ a.py", "edit"),
+        ("cat > a.py <<EOF\npytest\nEOF", "edit"),
+        ("echo done > /dev/null", ""),
+        ("check() { pytest; }", ""),
+        ("git commit -m \"$(cat <<'EOF'\nit's done; pytest passes\nEOF\n)\" && git push", "commit push"),
+        ("git commit --dry-run", ""),
+        ("jetsam save -m done --execute", "commit"),
+        ("blq run test", "test"),
+        ("python app.py", "run"),
+    ],
+)
+def test_actions(command, expected):
+    assert actions(command) == set(expected.split())
+
+
+def test_a_command_after_a_huge_here_document_is_still_seen():
+    started = time.process_time()
+    assert actions("cat > big.txt <<'EOF'\n" + "line of text\n" * 400_000 + "EOF\npytest") == {"edit", "test"}
+    assert time.process_time() - started < 5
+
+
+WORDS = st.sampled_from([*"|&;()<>{}'\"`$\\\n #=-", "<<EOF", "EOF", "$(", "--", "-c", "bash", "uv", "run", "npm", "cd", "env", "make", "timeout", "é", "\0"])
+
+
+@given(st.lists(WORDS, max_size=40).map(" ".join) | st.lists(WORDS, max_size=40).map("".join) | st.text())
+def test_any_text_gives_known_actions(command):
+    assert actions(command) <= {"build", "run", "edit", "poll"}
+
+
+@given(st.sampled_from([case["command"] for case in LABELLED if "\n" not in case["command"]]))
+def test_a_quoted_command_is_not_run(command):
+    assert "test" not in actions("echo '" + command.replace("'", "") + "'")
+
+
+def test_a_users_rule_reaches_old_history_without_the_events_coming_again(machine):
+    machine.session().turn(bash("bazelisk verify-all //..."))
+    assert machine.sql("SELECT actions FROM tool_calls") == [(["shell"],)]
+    machine.run("runner", "stop")
+    for journal in machine.home.journals.iterdir():
+        journal.unlink()
+
+    machine.write(".kibitzer/config.toml", '[commands]\ntest = ["bazelisk verify-*"]')
+    assert machine.sql("SELECT actions FROM tool_calls") == [(["shell", "test"],)]
