@@ -6,6 +6,8 @@ import os
 import shlex
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from kibitzer.home import Home
@@ -105,6 +107,26 @@ class Machine:
 
     def stored_bytes(self):
         return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
+
+
+def wait_until(condition, seconds=15):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@contextmanager
+def notebook(database, read_only):
+    """Another process with the database open."""
+    code = f"import duckdb; held = duckdb.connect({str(database)!r}, {read_only}); print(flush=True); input()"
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        yield process
+        assert process.poll() is None
+        process.communicate(b"\n")
 
 
 def read(path, response="1\ttext", **more):

@@ -65,7 +65,26 @@ def test_a_command_after_a_huge_here_document_is_still_seen():
     assert time.process_time() - started < 5
 
 
-WORDS = st.sampled_from([*"|&;()<>{}'\"`$\\\n #=-", "<<EOF", "EOF", "$(", "--", "-c", "bash", "uv", "run", "npm", "cd", "env", "make", "timeout", "é", "\0"])
+WORDS = st.sampled_from(
+    [
+        *"|&;()<>{}'\"`$\\\n #=-",
+        "<<EOF",
+        "EOF",
+        "$(",
+        "--",
+        "-c",
+        "bash",
+        "uv",
+        "run",
+        "npm",
+        "cd",
+        "env",
+        "make",
+        "timeout",
+        "é",
+        "\0",
+    ]
+)
 
 
 @given(st.lists(WORDS, max_size=40).map(" ".join) | st.lists(WORDS, max_size=40).map("".join) | st.text())

@@ -37,7 +37,11 @@ FAILURES = [
 @pytest.mark.parametrize("wiring", ["init", "every event by hand"])
 def test_each_captured_failure_gets_its_class_and_each_call_is_stored_once(machine, wiring):
     if wiring == "init":
-        feed(machine, "tool_failures", lambda event: event["hook_event_name"] not in ("PreToolUse", "PostToolUse"))
+        feed(
+            machine,
+            "tool_failures",
+            lambda event: event["hook_event_name"] not in ("PreToolUse", "PostToolUse"),
+        )
     else:
         feed(machine, "tool_failures", command=machine.plain_hook)
     rows = machine.sql("SELECT sequence_number, turn_number, error_class FROM tool_calls ORDER BY 1")
@@ -47,12 +51,17 @@ def test_each_captured_failure_gets_its_class_and_each_call_is_stored_once(machi
 
 def test_denials_are_not_errors(machine):
     feed(machine, "permission_denied")
-    assert machine.sql("SELECT outcome, count(*) FROM tool_calls GROUP BY ALL ORDER BY ALL") == [("denied", 4), ("ok", 1)]
+    assert machine.sql("SELECT outcome, count(*) FROM tool_calls GROUP BY ALL ORDER BY ALL") == [
+        ("denied", 4),
+        ("ok", 1),
+    ]
 
 
 def test_subagents_are_threads_with_their_own_model_and_mode(machine):
     feed(machine, "subagent")
-    assert machine.sql("SELECT agent_id[:3], max(sequence_number), model, mode FROM tool_calls GROUP BY ALL ORDER BY ALL") == [
+    assert machine.sql(
+        "SELECT agent_id[:3], max(sequence_number), model, mode FROM tool_calls GROUP BY ALL ORDER BY ALL"
+    ) == [
         ("a61", 1, "claude-opus-5-6", "explore"),
         ("af4", 2, "claude-haiku-5-5", "free"),
         (None, 2, "claude-opus-5-6", "free"),
@@ -70,7 +79,9 @@ def test_every_event_is_stored_whether_known_or_not(machine, name):
 @pytest.mark.parametrize(("host", "calls", "errors"), [("codex", 4, 1), ("gemini", 7, 3)])
 def test_other_hosts_are_recognised_without_being_named(machine, host, calls, errors):
     feed(machine, f"{host}_tools_and_failures", command=machine.plain_hook)
-    assert machine.sql("SELECT host, count(*), count_if(outcome = 'error') FROM tool_calls GROUP BY ALL") == [(host, calls, errors)]
+    assert machine.sql("SELECT host, count(*), count_if(outcome = 'error') FROM tool_calls GROUP BY ALL") == [
+        (host, calls, errors)
+    ]
 
 
 def test_parallel_calls_reported_singly_and_then_as_a_batch_are_one_turn(machine):
@@ -79,7 +90,9 @@ def test_parallel_calls_reported_singly_and_then_as_a_batch_are_one_turn(machine
     for call in reversed(calls):
         agent.send("PostToolUse", **call, duration_ms=7)
     agent.turn(*calls)
-    assert machine.sql("SELECT tool_use_id, turn_number, duration_ms FROM tool_calls ORDER BY sequence_number") == [("a", 1, 7), ("b", 1, 7)]
+    assert machine.sql(
+        "SELECT tool_use_id, turn_number, duration_ms FROM tool_calls ORDER BY sequence_number"
+    ) == [("a", 1, 7), ("b", 1, 7)]
 
 
 def test_a_failure_whose_batch_never_comes_is_kept(machine):
@@ -87,7 +100,10 @@ def test_a_failure_whose_batch_never_comes_is_kept(machine):
     agent.send("PostToolUseFailure", **bash("sleep 9"), tool_use_id="a", error="stopped", is_interrupt=True)
     agent.send("UserPromptSubmit", prompt="Never mind")
     agent.turn(read("a.py"))
-    assert machine.sql("SELECT outcome, prompt_number FROM tool_calls ORDER BY sequence_number") == [("cancelled", 0), ("ok", 1)]
+    assert machine.sql("SELECT outcome, prompt_number FROM tool_calls ORDER BY sequence_number") == [
+        ("cancelled", 0),
+        ("ok", 1),
+    ]
 
 
 def test_the_model_comes_from_the_transcript_when_the_payload_has_none(machine):
@@ -103,36 +119,74 @@ def test_the_model_comes_from_the_transcript_when_the_payload_has_none(machine):
 
 def test_subdirectories_and_worktrees_are_one_project(machine):
     sibling, nested = machine.folder / "sibling", machine.project / ".claude/worktrees/nested"
-    for command in ("init -q", "commit -q --allow-empty -m first", f"worktree add -q {sibling}", f"worktree add -q {nested}"):
+    for command in (
+        "init -q",
+        "commit -q --allow-empty -m first",
+        f"worktree add -q {sibling}",
+        f"worktree add -q {nested}",
+    ):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
         subprocess.run(["git", *identity, *command.split()], cwd=machine.project, env=machine.env, check=True)
     for number, root in enumerate((machine.project, sibling, nested)):
         (root / "src").mkdir()
         machine.session(f"s{number}", cwd=str(root / "src")).turn(read(str(root / "src/a.py")))
-    assert machine.sql("SELECT DISTINCT project, file, folder FROM tool_calls") == [(str(machine.project), "src/a.py", "src")]
+    assert machine.sql("SELECT DISTINCT project, file, folder FROM tool_calls") == [
+        (str(machine.project), "src/a.py", "src")
+    ]
 
 
 def test_the_seeds_tool_names_are_recognised(machine):
     names = ["file_search", "file_read", "file_edit_batch", "run_tests", "mcp__any__find_definitions"]
     machine.session().turn(*({"tool_name": name, "tool_input": {}} for name in names))
-    assert machine.value("SELECT list(actions[1] ORDER BY sequence_number) FROM tool_calls") == ["search", "read", "edit", "test", "semantic"]
+    assert machine.value("SELECT list(actions[1] ORDER BY sequence_number) FROM tool_calls") == [
+        "search",
+        "read",
+        "edit",
+        "test",
+        "semantic",
+    ]
 
 
 def test_the_row_type_is_the_schema():
     with duckdb.connect() as connection:
         connection.execute("".join(path.read_text() for path in MIGRATIONS))
         tables.create(connection, "from_python", tables.call_types())
-        assert [*tables.column_types(connection, "from_python").items()] == [*tables.column_types(connection, "tool_calls").items()]
+        assert [*tables.column_types(connection, "from_python").items()] == [
+            *tables.column_types(connection, "tool_calls").items()
+        ]
 
 
 KEYS = st.sampled_from("tool_name tool_input tool_response tool_use_id tool_calls command file_path old_string new_string edits todos mode error cwd prompt model duration_ms agent_id llmContent stdout text pattern offset".split())  # fmt: skip
-TEXTS = st.text(max_size=8) | st.sampled_from(["Bash", "Edit", "Read", "apply_patch", "ChangeToolMode", "cat a", "\ud800", "\0", "C:\\x", "run_shell_command"])
+TEXTS = st.text(max_size=8) | st.sampled_from(
+    [
+        "Bash",
+        "Edit",
+        "Read",
+        "apply_patch",
+        "ChangeToolMode",
+        "cat a",
+        "\ud800",
+        "\0",
+        "C:\\x",
+        "run_shell_command",
+    ]
+)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | TEXTS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS | TEXTS, inner, max_size=6),
     max_leaves=25,
 )
-NAMES = st.sampled_from(["PostToolBatch", "PostToolUse", "PostToolUseFailure", "PreToolUse", "AfterTool", "UserPromptSubmit", "Stop"])
+NAMES = st.sampled_from(
+    [
+        "PostToolBatch",
+        "PostToolUse",
+        "PostToolUseFailure",
+        "PreToolUse",
+        "AfterTool",
+        "UserPromptSubmit",
+        "Stop",
+    ]
+)
 PAYLOADS = st.builds(
     lambda name, tool, arguments, rest: {"tool_name": tool, "tool_input": arguments, **rest, "session_id": "s", "hook_event_name": name},
     NAMES, TEXTS, st.dictionaries(KEYS, JSON, max_size=4), st.dictionaries(KEYS, JSON, max_size=4),
@@ -153,13 +207,18 @@ def test_any_payload_becomes_rows_that_the_store_takes(scratch, payloads, host):
     """One event that the store refused would hold up every later one."""
     connection, classifier_for = scratch
     timeline = Timeline("s", classifier_for)
-    events = [host.event(parse_payload(json.dumps(raw).encode()), Arrival(str(number), datetime.now(UTC))) for number, raw in enumerate(payloads)]
+    events = [
+        host.event(parse_payload(json.dumps(raw).encode()), Arrival(str(number), datetime.now(UTC)))
+        for number, raw in enumerate(payloads)
+    ]
     events = [msgspec.json.decode(msgspec.json.encode(event), type=type(event)) for event in events]
     rows = [*(row for event in events for row in timeline.add(event)), *timeline.finish()]
     connection.execute("DELETE FROM hook_events; DELETE FROM tool_calls")
     tables.insert(connection, "hook_events", events)
     tables.insert(connection, "tool_calls", rows)
-    assert connection.execute("SELECT count(payload), (SELECT count(outcome) FROM tool_calls) FROM hook_events").fetchone() == (len(events), len(rows))
+    assert connection.execute(
+        "SELECT count(payload), (SELECT count(outcome) FROM tool_calls) FROM hook_events"
+    ).fetchone() == (len(events), len(rows))
 
 
 @given(st.binary(max_size=50))

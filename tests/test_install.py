@@ -21,7 +21,9 @@ FOREIGN = {
 
 @pytest.mark.parametrize(("mark", "newline", "indent"), [("", "\n", 2), ("\ufeff", "\r\n", "\t")])
 def test_init_twice_and_uninstall_change_nothing_foreign(machine, mark, newline, indent):
-    original = (mark + json.dumps(FOREIGN, indent=indent, ensure_ascii=False) + "\n").replace("\n", newline).encode()
+    original = (
+        (mark + json.dumps(FOREIGN, indent=indent, ensure_ascii=False) + "\n").replace("\n", newline).encode()
+    )
     real = machine.write(machine.user / "dotfiles/settings.json", original)
     real.chmod(0o640)
     link = machine.project / SETTINGS
@@ -53,7 +55,9 @@ def test_switching_to_per_call_replaces_the_batch_hook(machine):
 @pytest.mark.parametrize("scope", [[], ["--user"]])
 def test_uninstall_leaves_no_file_behind(machine, host, scope):
     def contents():
-        return {path for folder in (machine.project, machine.user) for path in folder.rglob("*") if path.is_file()}
+        return {
+            path for folder in (machine.project, machine.user) for path in folder.rglob("*") if path.is_file()
+        }
 
     assert "+" in machine.run("init", "--host", host, "--lessons", "--dry-run", *scope).stdout
     assert contents() == set()
@@ -68,7 +72,11 @@ def test_uninstall_leaves_no_file_behind(machine, host, scope):
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
-    [('{\n  "a": 1,\n  oops\n}', "line 3, column 3"), ("[]", "expected a JSON object"), ('{"hooks": 1}', "hooks should be a table")],
+    [
+        ('{\n  "a": 1,\n  oops\n}', "line 3, column 3"),
+        ("[]", "expected a JSON object"),
+        ('{"hooks": 1}', "hooks should be a table"),
+    ],
 )
 def test_unusable_settings_are_refused_and_nothing_is_written(machine, text, complaint):
     path = machine.write(SETTINGS, text)
@@ -89,7 +97,9 @@ def test_comments_in_a_toml_file_survive(machine):
 def test_without_kibitzer_home_state_goes_to_the_platforms_folders(machine):
     del machine.env["KIBITZER_HOME"]
     machine.run("init", "--user", "--lessons", env={"CLAUDE_CONFIG_DIR": str(machine.user / "other")})
-    command = json.loads((machine.user / "other/settings.json").read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
+    command = json.loads((machine.user / "other/settings.json").read_text())["hooks"]["Stop"][0]["hooks"][0][
+        "command"
+    ]
     [config] = machine.user.rglob("config.toml")
     config.write_text("[patterns.repeated_edit_failure]\nmin_failures = 1")
     try:
@@ -105,7 +115,9 @@ def test_the_usual_manners(machine):
     assert machine.run(env=completion).stdout == "plain,backtest\n"
     machine.run("no-such-command", code=2)
     piped = f"{sys.executable} -m kibitzer sql 'FROM range(500000)' --format csv | head -1"
-    done = subprocess.run(piped, shell=True, capture_output=True, text=True, env=machine.env, cwd=machine.project)
+    done = subprocess.run(
+        piped, shell=True, capture_output=True, text=True, env=machine.env, cwd=machine.project
+    )
     assert (done.stdout, done.stderr) == ("range\n", "")
 
 
@@ -113,7 +125,9 @@ def test_the_usual_manners(machine):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_runs_from_a_wheel_and_from_a_git_url(machine, source):
     def call(*command, **options):
-        return subprocess.run(command, check=True, capture_output=True, text=True, **{"env": REAL_ENVIRONMENT} | options).stdout
+        return subprocess.run(
+            command, check=True, capture_output=True, text=True, **{"env": REAL_ENVIRONMENT} | options
+        ).stdout
 
     copy, venv = machine.folder / "source", machine.folder / "venv"
     shutil.copytree(CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
@@ -122,14 +136,20 @@ def test_it_runs_from_a_wheel_and_from_a_git_url(machine, source):
         call(venv / "bin/pip", "wheel", "--no-deps", "-w", machine.folder, copy)
         [requirement] = machine.folder.glob("kibitzer_sql-*.whl")
     else:
-        for command in ("init -q", "add .", "-c user.name=test -c user.email=test@example.com commit -qm all"):
+        for command in (
+            "init -q",
+            "add .",
+            "-c user.name=test -c user.email=test@example.com commit -qm all",
+        ):
             call("git", *command.split(), cwd=copy, env=machine.env)
         requirement = f"git+file://{copy}"
     call(venv / "bin/pip", "install", "-q", requirement)
     shutil.rmtree(copy)
 
     def kibitzer(*arguments):
-        return call(venv / "bin/kibitzer", *arguments, cwd=machine.project, env=machine.env | {"PATH": os.defpath})
+        return call(
+            venv / "bin/kibitzer", *arguments, cwd=machine.project, env=machine.env | {"PATH": os.defpath}
+        )
 
     kibitzer("init", "--lessons")
     command = json.loads((machine.project / SETTINGS).read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]

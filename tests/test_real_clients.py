@@ -128,7 +128,7 @@ def patch(old):
 def test_codex_hears_advice_after_two_failed_patches(machine, drive):
     machine.write("a.py", SOURCE)
     machine.run("init", "--host", "codex", "--mcp")
-    assert "/hooks" in machine.doctor()
+    assert "run /hooks" in machine.doctor()
     shell = [
         script(f"tools.exec_command({{cmd: {json.dumps(command)}}})") for command in ("cat a.py", "exit 3")
     ]
@@ -144,7 +144,7 @@ def test_codex_hears_advice_after_two_failed_patches(machine, drive):
     ]
     assert machine.sql(CALLS) == calls
     assert machine.sql("SELECT host, followed FROM coach_suggestions") == [("codex", True)]
-    assert "/hooks" not in machine.doctor()
+    assert "run /hooks" not in machine.doctor()
     machine.run("import")
     assert machine.sql(CALLS) == calls
 

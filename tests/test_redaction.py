@@ -82,12 +82,33 @@ def test_a_secret_across_a_cut_leaves_nothing_behind(form, padding, limit):
         assert SECRET[-5:] not in kept
 
 
-@given(st.text() | st.lists(st.sampled_from([*"=:'\"\\ \n@", "password", "sk-", "://", SECRET, "\ud800", "İ"])).map("".join))
+@given(
+    st.text()
+    | st.lists(st.sampled_from([*"=:'\"\\ \n@", "password", "sk-", "://", SECRET, "\ud800", "İ"])).map(
+        "".join
+    )
+)
 def test_any_text_comes_back_encodable(text):
     assert redact(text).encode().decode() == redact(text)
 
 
-@pytest.mark.parametrize("unit", ["password", "token=", "a://", "sk-", "eyJ", "-", "--a", "mysql ", "PRIVATE KEY-----", "curl -u ", 'key="', "pass "])
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "password",
+        "token=",
+        "a://",
+        "sk-",
+        "eyJ",
+        "-",
+        "--a",
+        "mysql ",
+        "PRIVATE KEY-----",
+        "curl -u ",
+        'key="',
+        "pass ",
+    ],
+)
 def test_time_is_linear(unit):
     def seconds(repeats):
         started = time.process_time()

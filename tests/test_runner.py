@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 import duckdb
 import pytest
-from machine import CHECKOUT, bash, failed_edit, read
+from machine import CHECKOUT, bash, failed_edit, notebook, read, wait_until
 
 from kibitzer.hook import client
 from kibitzer.hosts.registry import HOSTS
@@ -23,30 +23,16 @@ from kibitzer.store import journal
 CALLS = "SELECT count(*) FROM tool_calls"
 
 
-def wait_until(condition, seconds=15):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def runners(machine):
-    lines = subprocess.run(["ps", "-ww", "-A", "-o", "args="], capture_output=True, text=True).stdout.splitlines()
+    lines = subprocess.run(
+        ["ps", "-ww", "-A", "-o", "args="], capture_output=True, text=True
+    ).stdout.splitlines()
     return [line for line in lines if f"kibitzer.runner {machine.state} " in line]
 
 
-@contextmanager
-def notebook(machine, read_only):
-    """Another process with the database open."""
-    code = f"import duckdb; held = duckdb.connect({str(machine.home.database)!r}, {read_only}); print(flush=True); input()"
-    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        process.stdout.readline()
-        yield process
-        assert process.poll() is None
-        process.communicate(b"\n")
-
-
-@pytest.mark.parametrize("body", [b"", b"[]", b"null", b"{}", b"\xff\x00\xfe", b"[" * 100_000, b'{"session_id": 1}'])
+@pytest.mark.parametrize(
+    "body", [b"", b"[]", b"null", b"{}", b"\xff\x00\xfe", b"[" * 100_000, b'{"session_id": 1}']
+)
 def test_bad_input_is_quiet_and_shows_in_doctor(machine, body):
     assert machine.hook(body) is None
     assert machine.hook(body, command=f"{machine.plain_hook} --no-such-option") is None
@@ -57,7 +43,9 @@ def test_a_huge_event_is_trimmed_and_one_over_the_limit_refused(machine):
     agent = machine.session()
     agent.turn(bash("cat > big.txt <<EOF\n" + "text\n" * 1_000_000 + "EOF\npytest"))
     agent.turn(bash("x" * (client.MAX_EVENT_BYTES + 1)))
-    assert machine.sql("SELECT actions, length(command) < 300 FROM tool_calls") == [(["shell", "edit", "test"], True)]
+    assert machine.sql("SELECT actions, length(command) < 300 FROM tool_calls") == [
+        (["shell", "edit", "test"], True)
+    ]
     assert "an event of 6.0 MB" in machine.doctor()
     assert "over the limit of 32 MB" in machine.doctor()
 
@@ -66,15 +54,26 @@ def test_the_client_imports_next_to_nothing(machine):
     agent = machine.session()
     agent.turn(read("a.py"))
     command = hook_command(machine.home, HOSTS["claude"], False).replace(" -SE ", " -SE -X importtime ")
-    done = subprocess.run(command, shell=True, input=json.dumps(agent.event("Stop")), capture_output=True, text=True, env=machine.env)
+    done = subprocess.run(
+        command,
+        shell=True,
+        input=json.dumps(agent.event("Stop")),
+        capture_output=True,
+        text=True,
+        env=machine.env,
+    )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "client" in imported
     assert imported.isdisjoint({"os", "site", "json", "socket", "re", "typing"})
 
 
 def test_help_loads_no_heavy_library(machine):
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "kibitzer", "--help"], capture_output=True, text=True)
-    assert {line.split("|")[-1].strip() for line in done.stderr.splitlines()}.isdisjoint({"duckdb", "jinja2", "rich", "msgspec", "mcp"})
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "kibitzer", "--help"], capture_output=True, text=True
+    )
+    assert {line.split("|")[-1].strip() for line in done.stderr.splitlines()}.isdisjoint(
+        {"duckdb", "jinja2", "rich", "msgspec", "mcp"}
+    )
 
 
 def test_no_query_runs_until_something_is_due(machine):
@@ -84,9 +83,13 @@ def test_no_query_runs_until_something_is_due(machine):
 
 def test_sixteen_clients_at_once_start_one_runner_and_lose_nothing(machine):
     with ThreadPoolExecutor(16) as pool:
-        list(pool.map(lambda number: machine.session(f"s{number % 4}").turn(read(f"m{number}.py")), range(16)))
+        list(
+            pool.map(lambda number: machine.session(f"s{number % 4}").turn(read(f"m{number}.py")), range(16))
+        )
     wait_until(lambda: len(runners(machine)) == 1)
-    assert machine.sql("SELECT count(*), count(DISTINCT tool_use_id), (SELECT count(*) FROM hook_events) FROM tool_calls") == [(16, 16, 16)]
+    assert machine.sql(
+        "SELECT count(*), count(DISTINCT tool_use_id), (SELECT count(*) FROM hook_events) FROM tool_calls"
+    ) == [(16, 16, 16)]
 
 
 def test_a_killed_runner_is_replaced_and_remembers(machine):
@@ -113,7 +116,9 @@ def test_a_frozen_runner_costs_one_wait_and_unheard_advice_is_not_counted(machin
     finally:
         os.kill(frozen, signal.SIGCONT)
     wait_until(lambda: len(runners(machine)) == 1)
-    assert machine.sql(f"SELECT ({CALLS}), (SELECT count(*) FROM hook_events), sequence_number FROM coach_suggestions") == [(3, 3, 3)]
+    assert machine.sql(
+        f"SELECT ({CALLS}), (SELECT count(*) FROM hook_events), sequence_number FROM coach_suggestions"
+    ) == [(3, 3, 3)]
     assert "frozen" in machine.doctor()
 
 
@@ -127,7 +132,7 @@ def test_an_idle_runner_stores_its_journals_and_exits(machine):
 @pytest.mark.parametrize("read_only", [True, False])
 def test_coaching_goes_on_while_a_notebook_holds_the_database(machine, read_only):
     machine.run("init")
-    with notebook(machine, read_only) as holder:
+    with notebook(machine.home.database, read_only) as holder:
         assert machine.session().fail_twice()
         assert f"PID {holder.pid}" in machine.run("sql", CALLS, code=1).stderr
         assert f"PID {holder.pid}" in machine.doctor()
@@ -156,16 +161,24 @@ def test_state_is_private(machine):
     machine.session().fail_twice()
     machine.hook(b"")
     machine.run("report")
-    open_to_others = [path for path in (machine.state, *machine.state.rglob("*")) if stat.S_IMODE(path.stat().st_mode) & 0o077]
+    open_to_others = [
+        path
+        for path in (machine.state, *machine.state.rglob("*"))
+        if stat.S_IMODE(path.stat().st_mode) & 0o077
+    ]
     assert open_to_others == []
 
 
 def test_long_paths_with_spaces_quotes_and_other_scripts(make_machine):
-    machine = make_machine(state="état [1] d'été/" + "長い" * 30 + "/" + "x" * 60, project="mon projet 'ü' $HOME")
+    machine = make_machine(
+        state="état [1] d'été/" + "長い" * 30 + "/" + "x" * 60, project="mon projet 'ü' $HOME"
+    )
     machine.run("init")
     settings = json.loads((machine.project / ".claude/settings.local.json").read_text())
     command = settings["hooks"]["Stop"][0]["hooks"][0]["command"]
-    assert "naïve file.py" in machine.session(command=command, env={"KIBITZER_HOME": ""}).fail_twice("naïve file.py")
+    assert "naïve file.py" in machine.session(command=command, env={"KIBITZER_HOME": ""}).fail_twice(
+        "naïve file.py"
+    )
     assert machine.runner_pid()
     assert machine.value("SELECT DISTINCT project FROM tool_calls") == str(machine.project)
     machine.run("doctor")
@@ -175,9 +188,15 @@ def test_long_paths_with_spaces_quotes_and_other_scripts(make_machine):
 
 def test_a_deleted_installation_never_blocks_the_agent(machine):
     command = hook_command(machine.home, HOSTS["claude"], False)
-    for gone in (command.replace(sys.executable, "/gone/bin/python"), command.replace(str(CHECKOUT), "/gone")):
+    for gone in (
+        command.replace(sys.executable, "/gone/bin/python"),
+        command.replace(str(CHECKOUT), "/gone"),
+    ):
         assert machine.session(command=gone).fail_twice() is None
-        machine.write(".claude/settings.local.json", json.dumps({"hooks": {"PostToolBatch": [{"hooks": [{"command": gone}]}]}}))
+        machine.write(
+            ".claude/settings.local.json",
+            json.dumps({"hooks": {"PostToolBatch": [{"hooks": [{"command": gone}]}]}}),
+        )
         assert "which is gone; run `kibitzer init` again" in machine.doctor()
 
 
@@ -207,7 +226,11 @@ def test_a_damaged_database_is_named_left_alone_and_rebuilt_from_the_journals(ma
     machine.session().turn(read("a.py"))
     machine.run("runner", "stop")
     whole = machine.home.database.read_bytes()
-    damaged = {"header": b"x" * 5000 + whole[5000:], "middle": whole[:12288] + b"x" * (len(whole) - 12288), "cut short": whole[:20_000]}[damage]
+    damaged = {
+        "header": b"x" * 5000 + whole[5000:],
+        "middle": whole[:12288] + b"x" * (len(whole) - 12288),
+        "cut short": whole[:20_000],
+    }[damage]
     machine.home.database.write_bytes(damaged)
 
     assert machine.session("later").fail_twice()
@@ -246,7 +269,9 @@ def test_an_upgrade_in_mid_session_goes_on_from_the_journal(machine):
 def small_disk(machine):
     """The state folder as a file system of its own, which also binds root."""
     machine.state.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m,mode=700", "tmpfs", machine.state], capture_output=True).returncode:
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=24m,mode=700", "tmpfs", machine.state], capture_output=True
+    ).returncode:
         pytest.skip("mounting a small file system needs root on Linux")
     try:
         yield
@@ -270,6 +295,8 @@ def test_a_full_or_read_only_disk(machine, fault, cure):
         assert cure in machine.run("doctor", code=1).stdout
         assert machine.value("SELECT count(*) FROM coach_suggestions") == 1
 
-        subprocess.run(f"mount -o remount,rw {machine.state} && rm -f {machine.state}/filler", shell=True, check=True)
+        subprocess.run(
+            f"mount -o remount,rw {machine.state} && rm -f {machine.state}/filler", shell=True, check=True
+        )
         assert machine.session("afterwards").fail_twice()
         assert machine.value("SELECT count(*) FROM coach_suggestions") == 2

@@ -7,6 +7,7 @@ from fnmatch import translate
 from functools import cache, lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kibitzer.bundle import vocabulary
 from kibitzer.calls.shell import SimpleCommand, simple_commands
@@ -128,11 +129,9 @@ class CommandClassifier:
                 word in ("-c", "-e", "-") for word in words[1 : places[0] + 1 if places else None]
             )
             inner = [] if is_inline else self._words(rest, depth + 1)
-            return (
-                inner
-                if inner and (inner[0].actions or ("-m" in options and inner[0].options))
-                else step(["run"])
-            )
+            if inner and inner[0].actions and "-m" not in options:  # a script
+                return [replace(inner[0], name=f"{program} {inner[0].name}")]
+            return inner if inner and (inner[0].actions or inner[0].options) else step(["run"])
         if "script_runners" in kinds:
             inner = self._words(rest, depth + 1)  # `yarn jest`, `bun run app.ts`
             task = self._task(rest[0]) if rest and "." not in rest[0] else []

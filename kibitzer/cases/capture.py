@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,9 @@ def _case(store: Connection, finding: Row) -> Row:
         for call in event.payload.calls
         if not event.payload.batched or event.payload.tool_calls
     }
-    earlier = [event.payload for event in events if event.received_at <= calls[-1]["called_at"]]
+    earlier = [
+        event.payload for event in events if event.received_at <= calls[-1]["called_at"].replace(tzinfo=UTC)
+    ]
     workspace = next((payload.workspace for payload in reversed(earlier) if payload.workspace), Workspace())
     history = store.execute(sql("history/known_to_session"), {"session": session_id}).fetchall()
     case = {

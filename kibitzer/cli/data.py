@@ -111,7 +111,9 @@ def forget(
     from kibitzer.analytics.scope import Scope
     from kibitzer.home import Home
 
-    if not (session or project or before):
+    if "" in (session, project) or not (
+        session or project or before
+    ):  # an unset shell variable must not mean all
         raise click.UsageError("say what to forget: --session, --project or --older-than")
     home = Home.locate()
     doomed = select_for_forgetting(home, Scope(project, session=session), before)

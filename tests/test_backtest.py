@@ -1,0 +1,158 @@
+"""`backtest`, and its agreement with the live coach."""
+
+import random
+import re
+
+import pytest
+from machine import FIXTURES, bash, edit, failed_edit, read
+from transcripts import Transcript
+
+from kibitzer.bundle import SQL
+
+MISSING = bash("npm test", "Exit code 127\nsh: jest: command not found")
+
+
+def random_call(rng):
+    name = rng.choice(["a.py", "b.py", "c.py", "d.go", "notes.md"])
+    return rng.choice([
+        read(name), read(name, offset=5), edit(name), edit(name, old="load(x)", new="fetch(x)"), failed_edit(name),
+        bash(f"cat {name}"), bash("grep -rn needle ."), bash("pytest", "3 passed in 40s"), bash("make lint"), MISSING,
+        bash("npm ci"), bash("npm test"), bash("git commit -am done"), bash("nope", "Exit code 127"),
+        bash("rm x", "The user doesn't want to proceed"),
+        {"tool_name": "mcp__kibitzer__ChangeToolMode", "tool_input": {"mode": rng.choice(["free", "explore"])}, "tool_response": ""},
+    ])  # fmt: skip
+
+
+def random_history(machine, seed, sessions=24):
+    """Bursts of like calls, since patterns look for runs."""
+    rng = random.Random(seed)
+    for day in range(1, sessions + 1):
+        model = rng.choice(["claude-haiku-5", "claude-sonnet-5", "claude-opus-5"])
+        transcript = Transcript(f"s{day:02}", rng.choice(["/work/app", "/work/lib"]), day, model)
+        if day <= 2:
+            transcript.turns(MISSING, bash("npm ci"), bash("npm test"))
+        for _ in range(rng.randrange(1, 12)):
+            if rng.random() < 0.2:
+                transcript.prompt(rng.choice(["Fix it", "Why?"]))
+            favourites = [random_call(rng) for _ in range(rng.randrange(1, 4))]
+            for _ in range(rng.randrange(1, 9)):
+                transcript.turn(*rng.choices(favourites, k=rng.choice([1, 1, 1, 3])))
+        transcript.save(machine)
+    machine.run("import")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_replay_and_backtest_give_the_same_suggestions(machine, seed):
+    machine.configure(
+        [
+            "",
+            "[coach]\nfrequency = 1",
+            "[coach]\nfrequency = 2",
+            "[patterns.edit_without_test]\nmin_edits = 2",
+        ][seed]
+    )
+    random_history(machine, seed)
+    bulk = machine.rows("backtest", "--hits", "--trials")
+    assert len({row["suggestion_type"] for row in bulk}) >= 7
+    assert machine.rows("replay", machine.user / ".claude", "--trials", "--no-history") == bulk
+    last = bulk[-1]["session_id"]
+    alone = machine.rows("replay", machine.user / f".claude/projects/app/{last}.jsonl", "--trials")
+    assert alone == [row for row in bulk if row["session_id"] == last]
+    assert machine.value("SELECT count(*) FROM findings") == 0
+
+
+def test_skip_unless_changes_no_built_in_result(machine):
+    machine.configure("[coach]\nfrequency = 1")
+    random_history(machine, seed=9, sessions=60)
+    with_shortcuts = machine.rows("backtest", "--hits", "--trials")
+    for path in (SQL / "patterns").glob("*.sql"):
+        machine.pattern(path.stem, re.sub(r"(?m)^-- skip_unless = .*\n", "", path.read_text()))
+    assert machine.rows("backtest", "--hits", "--trials") == with_shortcuts
+
+
+def test_replay_takes_hook_events_and_leaves_no_store(machine):
+    rows = machine.rows("replay", FIXTURES / "payloads/tool_failures.jsonl")
+    assert (rows[0]["suggestion_type"], rows[0]["tool_use_id"], rows[0]["followed"]) == (
+        "repeated_edit_failure",
+        "toolu_0008",
+        False,
+    )
+    assert not machine.state.exists()
+    assert "found no events" in machine.run("replay", machine.write("x.jsonl", "nonsense\n"), code=1).stderr
+
+
+def test_history_is_recalled_only_from_the_past_of_the_same_project(machine):
+    Transcript("before", day=1).turn(MISSING).save(machine)
+    Transcript("learns", day=2).turns(MISSING, bash("npm ci"), bash("npm test")).save(machine)
+    Transcript("elsewhere", "/work/lib", day=3).turn(MISSING).save(machine)
+    Transcript("after", day=4).turn(MISSING).save(machine)
+    machine.run("import")
+    assert [row["session_id"] for row in machine.rows("backtest", "known_fix", "--hits")] == ["after"]
+    assert "`npm ci`" in machine.session("live", cwd="/work/app").turn(MISSING)
+
+
+@pytest.fixture
+def history(machine):
+    for day, (edits, project, model) in enumerate(
+        [(5, "app", "sonnet"), (10, "app", "haiku"), (15, "lib", "sonnet")], start=1
+    ):
+        transcript = Transcript(f"s{day}", f"/work/{project}", day, f"claude-{model}-5").prompt("Change it")
+        transcript.turns(*(edit(f"m{number}.py") for number in range(edits)), bash("pytest")).save(machine)
+    machine.run("import")
+    return machine
+
+
+def test_the_summary_gives_the_base_rate_and_compares_thresholds(history):
+    rows = history.rows("backtest", "edit_without_test", "--set", "min_edits=5,8,12")
+    assert [(row["min_edits"], row["sessions"], row["per_100_calls"], row["base_rate"]) for row in rows] == [
+        (5, 3, 9.091, 0.67), (8, 2, 6.061, 0.5), (12, 1, 3.03, 1.0),
+    ]  # fmt: skip
+    assert "did you mean 'min_edits'" in history.run("backtest", "--set", "min_edit=5", code=1).stderr
+    assert "did you mean 'known_fix'" in history.run("backtest", "known_fixes", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "sessions"),
+    [
+        (["--project", "lib"], ["s3"]),
+        (["--project", "/work/app", "--model", "Haiku"], ["s2"]),
+        (["--since", "2026-03-02", "--until", "2026/3/2"], ["s2"]),
+        (["--since", "30d"], []),
+    ],
+)
+def test_filters(history, options, sessions):
+    assert [row["session_id"] for row in history.rows("backtest", "--hits", *options)] == sessions
+
+
+def test_an_ambiguous_date_is_refused(machine):
+    assert "give the year first" in machine.run("backtest", "--since", "01/02/2026", code=2).stderr
+
+
+def test_a_file_can_be_tried_and_shown_in_context(history):
+    history.write("mine.sql", '-- due = ["test"]\n-- message = "tested"\nFROM moment')
+    shown = history.run("backtest", "mine.sql", "--context", "1", "--session", "s1").stdout
+    assert [line.strip() for line in shown.splitlines()[1:5]] == [
+        "> Change it",
+        "5 Edit m4.py",
+        "6 Bash pytest",
+        "[kibitzer] tested",
+    ]
+
+
+def test_a_wrong_suggestion_becomes_a_case_that_fails_until_the_pattern_is_mended(machine):
+    for day in (1, 2):
+        Transcript(f"earlier{day}", day=day).turn(bash("make lint")).save(machine)
+    Transcript("wrong", day=3).prompt('Say "hi"\nin ü').turn(edit("/work/app/gen/a.py"), read("b.py")).turn(
+        bash("git commit -am x")
+    ).save(machine)
+    machine.run("import")
+    for _ in range(2):
+        machine.run("patterns", "wrong", "skipped_project_check", "wro")
+    assert (machine.state / "cases/skipped_project_check.toml").read_text().count("[[case]]") == 1
+    failed = machine.run("patterns", "test", "skipped_project_check", code=1).stdout
+    assert "should stay silent, but fired at call 3" in failed
+
+    machine.run("patterns", "new", "skipped_project_check")
+    path = machine.project / ".kibitzer/patterns/skipped_project_check.sql"
+    path.write_text(path.read_text().replace(" AS is_edit", " AND file NOT LIKE 'gen/%' AS is_edit"))
+    assert "0 failed" in machine.run("patterns", "test", "skipped_project_check").stdout

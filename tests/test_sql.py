@@ -1,0 +1,110 @@
+"""`kibitzer sql` and the output formats."""
+
+import csv
+import io
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+from machine import bash, read
+
+
+def call(name, **arguments):
+    return {"tool_name": name, "tool_input": arguments, "tool_response": ""}
+
+
+def test_queries_over_recent_calls_and_suggestions(machine):
+    machine.session("first").fail_twice()
+    machine.session("first").turn(read("a.py"))
+    machine.session("second").turns(
+        call("run_tests"), call("file_edit"), *[call("file_search", pattern="x")] * 3
+    )
+
+    repeats = "SELECT arguments->>'pattern' AS term, count(*) FROM recent_tool_calls(5) WHERE tool_name = 'file_search' GROUP BY ALL"
+    assert machine.sql(repeats) == [("x", 3)]
+    assert (
+        machine.value("SELECT max(sequence_number) FROM recent_tool_calls(20) WHERE tool_name = 'run_tests'")
+        == 1
+    )
+    assert machine.rows("sql", "SELECT tool_name FROM moment", "--session", "fir") == [{"tool_name": "Read"}]
+    assert machine.sql(
+        "SELECT suggestion_type, avg(followed::INTEGER) FROM coach_suggestions WHERE followed GROUP BY ALL"
+    ) == [("repeated_edit_failure", 1)]
+    assert machine.sql("FROM usual_checks()") == []
+
+
+def test_a_query_may_be_an_argument_a_file_or_standard_input(machine):
+    machine.write("my query.sql", "\ufeff-- mine\r\nSELECT 7 AS n;\r\n")
+    for arguments in (["SELECT 7 AS n"], ["my query.sql"], ["-f", "my query.sql"], ["-"], []):
+        assert machine.rows("sql", *arguments, input="SELECT 7 AS n") == [{"n": 7}]
+    assert "the query is empty" in machine.run("sql", input="-- nothing", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM tool_calls",
+        "WITH x AS (DELETE FROM tool_calls RETURNING *) SELECT 1",
+        "COPY (SELECT 1) TO '{database}' (FORMAT csv)",
+        "WITH x AS (COPY (SELECT 1) TO '{database}' (FORMAT csv, USE_TMP_FILE false)) FROM x",
+        "USE memory; DETACH store; ATTACH '{database}' AS again; DELETE FROM again.tool_calls",
+        "SET enable_external_access = true",
+        "INSTALL httpfs",
+    ],
+)
+def test_it_is_read_only(machine, query):
+    machine.session().turn(read("a.py"))
+    machine.run("runner", "stop")
+    before = machine.home.database.read_bytes()
+    machine.run("sql", query.format(database=machine.home.database), code=1)
+    assert machine.home.database.read_bytes() == before
+
+
+def test_text_stays_text_in_every_format(machine):
+    commands = ["=HYPERLINK(1)", "+1", "@a", " -2", "a | <b>*c*</b>\n\x1b[2J[red]"]
+    machine.session().turn(*map(bash, commands))
+    query = "SELECT command, -1 AS n FROM tool_calls ORDER BY sequence_number"
+
+    def printed(output_format):
+        return machine.run("sql", query, "--format", output_format).stdout
+
+    assert list(csv.reader(io.StringIO(printed("csv"))))[1:] == [
+        *(["'" + each, "-1"] for each in commands[:4]),
+        [commands[4], "-1"],
+    ]
+    assert [row[0] for row in machine.sql(query)] == commands
+    assert printed("markdown").splitlines()[-1] == r"| a \| \<b\>\*c\*\</b\>  \[2J\[red\] | -1 |"
+    assert "a | <b>*c*</b>  [2J[red]" in printed("table")
+
+
+def test_json_holds_every_type(machine):
+    query = """SELECT 1.5 AS a, 'nan'::DOUBLE AS a, DATE '2027-01-02' AS c, '{"x": 1}'::JSON AS d, INTERVAL 1 DAY AS e"""
+    assert machine.rows("sql", query) == [
+        {"a": 1.5, "a_2": None, "c": "2027-01-02", "d": {"x": 1}, "e": "P1D"}
+    ]
+
+
+def test_the_prompt_lists_tables_survives_errors_and_keeps_history(machine):
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "kibitzer", "sql"]
+    with subprocess.Popen(
+        command,
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+        env=machine.env | {"TERM": "dumb"},
+        cwd=machine.project,
+    ) as process:
+        os.close(theirs)
+        shown = b""
+        for line in (b".tables", b".schema sessions", b"SELECT oops;", b"SELECT 6 *\n7 AS answer;", b".quit"):
+            seen = len(shown)
+            while b"kibitzer> " not in shown[seen:]:
+                shown += os.read(ours, 65536)
+            os.write(ours, line + b"\n")
+        assert process.wait(20) == 0
+    os.close(ours)
+    assert all(text in shown for text in (b"coach_suggestions", b"seen_live", b"Binder Error", b" 42"))
+    assert "answer" in machine.home.sql_history.read_text()
