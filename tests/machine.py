@@ -123,7 +123,8 @@ def notebook(database, read_only):
     with subprocess.Popen(
         [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as process:
-        process.stdout.readline()
+        if not process.stdout.readline():
+            raise ConnectionError("the database was busy")
         yield process
         assert process.poll() is None
         process.communicate(b"\n")

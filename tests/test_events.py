@@ -156,7 +156,7 @@ def test_the_row_type_is_the_schema():
         ]
 
 
-KEYS = st.sampled_from("tool_name tool_input tool_response tool_use_id tool_calls command file_path old_string new_string edits todos mode error cwd prompt model duration_ms agent_id llmContent stdout text pattern offset".split())  # fmt: skip
+KEYS = st.sampled_from(["tool_name", "tool_input", "tool_response", "tool_use_id", "tool_calls", "command", "file_path", "old_string", "new_string", "edits", "todos", "mode", "error", "cwd", "prompt", "model", "duration_ms", "agent_id", "llmContent", "stdout", "text", "pattern", "offset"])  # fmt: skip
 TEXTS = st.text(max_size=8) | st.sampled_from(
     [
         "Bash",

@@ -2,14 +2,13 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
+from typing import NamedTuple
 
 import duckdb
 import msgspec
 
 from kibitzer import problems
 from kibitzer.bundle import sql
-from kibitzer.calls.merge import in_order
-from kibitzer.events.model import Event
 from kibitzer.home import Home
 from kibitzer.ingest.staging import Derivation
 from kibitzer.patterns.query import HISTORY_MACROS, columns_named_in
@@ -23,11 +22,17 @@ Recalled = dict[str, str]
 NOTHING: Recalled = dict.fromkeys(HISTORY_MACROS.values(), "[]")
 
 
+class _Learnt(NamedTuple):
+    size: int
+    is_whole: bool
+    rows: History
+
+
 class Historian:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._worker = ThreadPoolExecutor(1)
-        self._learnt: dict[str, tuple[int, History]] = {}
+        self._learnt: dict[str, _Learnt] = {}
 
     def recall(self, session_id: str, project: str | None, started_at: datetime | None) -> Future[Recalled]:
         return self._worker.submit(self._recall_or_report, session_id, project, started_at)
@@ -45,22 +50,24 @@ class Historian:
             return NOTHING
 
     def _recall(self, session_id: str, project: str | None, started_at: datetime | None) -> Recalled:
-        if not project:
+        if not project or not started_at:
             return NOTHING
-        unstored = self._unstored_journals(session_id, project)
+        unstored = self._unstored_journals(session_id, project, started_at)
         stored = snapshots.read_history(self._home, project)
         if not unstored and not any(stored.values()):
             return NOTHING
         with tables.connect(threads="1") as connection:
-            self._learnt = {name: self._learn(connection, name, size) for name, size in unstored.items()}
+            self._learnt = {
+                name: self._learn(connection, name, size, started_at) for name, size in unstored.items()
+            }
             tables.create(connection, "tool_calls", tables.call_types())
             for table in HISTORY_TABLES:
                 rows = [
                     *stored.get(table, []),
-                    *(row for _, new in self._learnt.values() for row in new[table]),
+                    *(row for new in self._learnt.values() for row in new.rows[table]),
                 ]
                 connection.execute(f"CREATE TABLE {table} AS {sql(f'history/{table}')}")
-                tables.insert(connection, table, list({_identity(row): row for row in rows}.values()))
+                tables.insert(connection, table, list({tuple(row.values()): row for row in rows}.values()))
             connection.execute(
                 "CREATE TABLE recalling AS SELECT ?::VARCHAR AS session_id, ?::VARCHAR AS project, "
                 f"{tables.literal(started_at)} AS started_at, NULL::VARCHAR[] AS errors",
@@ -68,35 +75,30 @@ class Historian:
             )
             return {name: _as_json(connection, name) for name in HISTORY_MACROS.values()}
 
-    def _unstored_journals(self, session_id: str, project: str) -> dict[str, int]:
-        """The project's sessions of the last half minute, or of however long the store has been locked."""
+    def _unstored_journals(self, session_id: str, project: str, started_at: datetime) -> dict[str, int]:
+        """The project's sessions with events from before this one's start that the history files lack."""
         stored = snapshots.read_offsets(self._home)
         own = journal.journal_path(self._home, session_id).name
         mention = b'"project":' + msgspec.json.encode(project)
         return {
             name: size
             for name, size in journal.sizes(self._home).items()
-            if name != own
-            and size > stored.get(name, 0)
-            and mention in (self._home.journals / name).read_bytes()
+            if name != own and size > stored.get(name, 0)
+            if next(journal.events_before(self._home.journals / name, started_at, stored.get(name, 0)), None)
+            if mention in (self._home.journals / name).read_bytes()
         }
 
-    def _learn(self, connection: Connection, name: str, size: int) -> tuple[int, History]:
-        if name in self._learnt and self._learnt[name][0] == size:
-            return self._learnt[name]
-        records, _, _ = journal.read(self._home.journals / name)
-        events = in_order(
-            {record.event_id: record for record in records if isinstance(record, Event)}.values()
-        )
+    def _learn(self, connection: Connection, name: str, size: int, until: datetime) -> _Learnt:
+        known = self._learnt.get(name)
+        if known and known.size == size and known.is_whole:
+            return known
+        path = self._home.journals / name
+        events = list({event.event_id: event for event in journal.events_before(path, until)}.values())
         calls = Derivation(events[0], frozen_classifiers(self._home)).all_calls(events) if events else []
         columns = columns_named_in(" ".join(sql(f"history/{table}") for table in HISTORY_TABLES))
         tables.load_calls(connection, calls, columns)
-        return size, {table: msgspec.json.decode(_as_json(connection, table)) for table in HISTORY_TABLES}
-
-
-def _identity(row: dict[str, object]) -> tuple[object, ...]:
-    """A journal's newer word on a check or a fix replaces the stored one."""
-    return tuple(value for name, value in row.items() if name not in ("command", "partial"))
+        rows = {table: msgspec.json.decode(_as_json(connection, table)) for table in HISTORY_TABLES}
+        return _Learnt(size, path.stat().st_mtime < until.timestamp(), rows)
 
 
 def _as_json(connection: Connection, relation: str) -> str:

@@ -18,7 +18,7 @@ from kibitzer.lessons.teacher import Teacher
 from kibitzer.patterns.setup import SetupFor
 from kibitzer.patterns.watchdog import OnStuck
 from kibitzer.runner.observer import Observer
-from kibitzer.runner.request import Request, locate, read_request
+from kibitzer.runner.request import Request, journal_only, locate, read_request
 
 # Less than this before the client gives up, and advice might be counted without being heard.
 _REPLY_MARGIN_SECONDS = 0.1
@@ -44,7 +44,10 @@ class Desk:
             if len(body) > _NOTABLE_BYTES:
                 note = f"an event of {len(body) / 1e6:.1f} MB; only the first {MAX_COMMAND_CHARS} characters of a command are kept"
                 problems.record(self._home, "hook", note)
-            reply = self.handle(read_request(header, body), header.get("deadline", float("inf")))
+            if time.time() > (deadline := header.get("deadline", float("inf"))):
+                journal_only(self._home, header, body)  # nobody waits any more, and others do
+                return b""
+            reply = self.handle(read_request(header, body), deadline)
             return msgspec.json.encode(reply) + b"\n" if reply else b""
         except Exception as error:
             problems.record(self._home, "hook", error)

@@ -1,6 +1,7 @@
 """One append-only file per session. Nothing is acknowledged before it is here."""
 
 import os
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -90,3 +91,17 @@ def read(path: Path, offset: int = 0, limit: int | None = None) -> tuple[list[Re
             except ValueError:
                 damaged += 1
     return records, offset, damaged
+
+
+def events_before(path: Path, end: datetime, offset: int = 0) -> Iterator[Event]:
+    """Reads no further than it must."""
+    while True:
+        records, reached, _ = read(path, offset, limit=60)
+        for record in records:
+            if isinstance(record, Event):
+                if record.received_at >= end:
+                    return
+                yield record
+        if reached == offset:
+            return
+        offset = reached

@@ -28,16 +28,20 @@ wanted AS (
 -- A rank stands for each command, since the least number is far quicker to find than the plainest text.
 checks AS (
     SELECT
-        project, number, action, name, command, partial,
-        min(session_checks.learned_at) AS learned_at,
-        dense_rank() OVER (ORDER BY partial, length(command), command) AS plainness
+        project,
+        number,
+        action,
+        name,
+        command,
+        partial,
+        session_checks.learned_at,
+        dense_rank() OVER (ORDER BY partial, length(command), command) AS plainness,
+        row_number() OVER (PARTITION BY project, number, action, name ORDER BY session_checks.learned_at) = 1 AS is_first
     FROM session_checks JOIN numbered USING (project, session_id)
-    GROUP BY project, number, action, name, command, partial
-    QUALIFY row_number() OVER (PARTITION BY project, number, action, name ORDER BY partial, length(command), command) = 1
 ),
 
 counted AS (
-    SELECT recalled_by, project, action, name, of_sessions, min(plainness) AS plainness, count(*) AS sessions
+    SELECT recalled_by, project, action, name, of_sessions, min(plainness) AS plainness, count_if(is_first) AS sessions
     FROM wanted JOIN checks USING (project, number)
     WHERE learned_at < started_at
     GROUP BY ALL

@@ -113,8 +113,8 @@ COMMENT ON COLUMN session_checks.project IS 'The project''s main checkout';
 COMMENT ON COLUMN session_checks.learned_at IS 'When it happened, UTC';
 COMMENT ON COLUMN session_checks.action IS 'test, lint, build, format or check; commit marks a session that committed';
 COMMENT ON COLUMN session_checks.name IS 'The program and its subcommand or task';
-COMMENT ON COLUMN session_checks.command IS 'The plainest way in which it was run';
-COMMENT ON COLUMN session_checks.partial IS 'Whether even that named a path or a filter';
+COMMENT ON COLUMN session_checks.command IS 'The plainest way in which it had been run so far';
+COMMENT ON COLUMN session_checks.partial IS 'Whether that named a path or a filter';
 
 CREATE TABLE session_fixes (
     session_id VARCHAR,
