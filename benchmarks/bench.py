@@ -61,9 +61,7 @@ class User:
 
     def count(self, relation: str) -> int:
         return int(
-            json.loads(self.run("sql", f"SELECT count(*) AS n FROM {relation}", "--format", "json").output)[
-                0
-            ]["n"]
+            json.loads(self.run("sql", f"SELECT count(*) AS n FROM {relation}", "--format", "json").output)[0]["n"]
         )
 
     def hook_command(self, *options: str) -> str:
@@ -84,9 +82,7 @@ class User:
             synthetic.write_transcript(self.folder / "transcripts", seed, self.project, session_calls)
         self.run("import", self.folder / "transcripts")
         if calls > BASE_CALLS:
-            self.time(
-                [sys.executable, str(Path(__file__).with_name("multiply.py")), str(calls // BASE_CALLS)]
-            )
+            self.time([sys.executable, str(Path(__file__).with_name("multiply.py")), str(calls // BASE_CALLS)])
         assert self.count("tool_calls") == calls
 
     def close(self) -> None:

@@ -53,14 +53,12 @@ def measure(folder: Path, large: User) -> None:
         capture_output=True,
     )
     _add_outside_tools(users[names[3]])
-    commands = {
-        name: user.hook_command(*["--per-call"] * (name == "--per-call")) for name, user in users.items()
-    }
+    commands = {name: user.hook_command(*["--per-call"] * (name == "--per-call")) for name, user in users.items()}
     for name, user in users.items():
         warm_up = LONG_SESSION_CALLS if name == names[2] else 30
-        for event in synthetic.hook_events(
-            1, user.project, warm_up, "long" if name == names[2] else "warm", MODEL
-        )[:-1]:
+        for event in synthetic.hook_events(1, user.project, warm_up, "long" if name == names[2] else "warm", MODEL)[
+            :-1
+        ]:
             _send(user, commands[name], event)
     stored_before = {name: user.count("tool_calls") for name, user in users.items()}
 
@@ -83,9 +81,7 @@ def measure(folder: Path, large: User) -> None:
 
     assert (rival.project / ".kibitzer" / "state.json").exists(), "the peer's hooks did nothing"
     peer_ms = mean_ms(seconds["peer"])
-    rows: list[list[object]] = [
-        ["`kibitzer` 0.9.0", f"{peer_ms:.1f}", "1", f"{p99_ms(seconds['peer']):.0f}", ""]
-    ]
+    rows: list[list[object]] = [["`kibitzer` 0.9.0", f"{peer_ms:.1f}", "1", f"{p99_ms(seconds['peer']):.0f}", ""]]
     for name, user in users.items():
         assert user.count("tool_calls") - stored_before[name] == CALLS, f"{name}: events were lost"
         assert user.count("pattern_runs WHERE NOT failed") > CALLS / 2, f"{name}: patterns did not run"
@@ -99,9 +95,7 @@ def measure(folder: Path, large: User) -> None:
                 f"{user.runner_peak_mb():.0f}",
             ]
         )
-    print_table(
-        "The hook", ["Condition", "ms per call", "Ratio to the peer", "p99 of a hook, ms", "Runner, MB"], rows
-    )
+    print_table("The hook", ["Condition", "ms per call", "Ratio to the peer", "p99 of a hook, ms", "Runner, MB"], rows)
     print_table(
         "Each event",
         ["Event", "Mean, ms"],
@@ -118,7 +112,5 @@ def _as_sent(condition: str, event: dict[str, Any], names: tuple[str, ...]) -> l
         common = {name: value for name, value in event.items() if name != "tool_calls"} | {
             "hook_event_name": "PostToolUse"
         }
-        return [
-            common | call for call in event["tool_calls"] if not call["tool_response"].startswith("Exit code")
-        ]
+        return [common | call for call in event["tool_calls"] if not call["tool_response"].startswith("Exit code")]
     return [event]

@@ -21,9 +21,7 @@ NOT_FOUND = "<tool_use_error>String to replace not found in file.\nString: retur
 
 
 def source(module: str) -> str:
-    body = "".join(
-        f"def {module}_{n}(items):\n    total = sum(items) + {n}\n    return total\n\n\n" for n in range(80)
-    )
+    body = "".join(f"def {module}_{n}(items):\n    total = sum(items) + {n}\n    return total\n\n\n" for n in range(80))
     return f"import json\n\nfrom app import {MODULES[MODULES.index(module) - 1]}\n\n\n{body}"
 
 
@@ -119,9 +117,7 @@ def hook_events(seed: int, root: Path, calls: int, session_id: str, model: str) 
                 events.append({"hook_event_name": "PostToolUseFailure", **call, "error": response})
             batch.append(call | {"tool_response": response})
         events.append({"hook_event_name": "PostToolBatch", "tool_calls": batch})
-    return [
-        common | event for event in (*events, {"hook_event_name": "Stop"}, {"hook_event_name": "SessionEnd"})
-    ]
+    return [common | event for event in (*events, {"hook_event_name": "Stop"}, {"hook_event_name": "SessionEnd"})]
 
 
 def write_transcript(folder: Path, seed: int, root: Path, calls: int) -> None:
@@ -144,8 +140,6 @@ def write_transcript(folder: Path, seed: int, root: Path, calls: int) -> None:
             result = {"type": "tool_result", "tool_use_id": call_id, "content": response, "is_error": failed}
             message = {"id": f"msg_{session_id}_{number}", "model": model, "usage": usage, "content": [use]}
             lines.append(common | {"type": "assistant", "message": message})
-            lines.append(
-                common | {"type": "user", "message": {"content": [result]}, "toolUseResult": response}
-            )
+            lines.append(common | {"type": "user", "message": {"content": [result]}, "toolUseResult": response})
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{session_id}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))

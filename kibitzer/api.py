@@ -44,9 +44,7 @@ class Coach:
         )
         return Suggestion(**json.loads(reply)) if reply else None
 
-    async def hook(
-        self, event: Mapping[str, Any], tool_use_id: str | None = None, context: object = None
-    ) -> Any:
+    async def hook(self, event: Mapping[str, Any], tool_use_id: str | None = None, context: object = None) -> Any:
         """A hook callback for the Claude Agent SDK."""
         suggestion = await asyncio.to_thread(self.observe, event)
         if suggestion is None:

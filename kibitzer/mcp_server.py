@@ -117,31 +117,23 @@ def _status(session: Session | None, settings: Settings) -> dict[str, object]:
         "model": thread.model,
         "calls": len(thread.numbered),
         "recent_outcomes": Counter(call.outcome for call in list(thread.calls)[-20:]),
-        "advice_given": [
-            each.suggestion_type for each in session.findings.values() if each.status == "delivered"
-        ],
+        "advice_given": [each.suggestion_type for each in session.findings.values() if each.status == "delivered"],
     }
 
 
 def _add_lessons(server: MCPServer, caller: Caller) -> None:
     home, teacher = caller.home, Teacher(caller.home)
 
-    @server.resource(
-        "kibitzer://briefing", description="What to teach now, if anything.", mime_type="application/json"
-    )
+    @server.resource("kibitzer://briefing", description="What to teach now, if anything.", mime_type="application/json")
     async def briefing() -> str:
         session = caller.session()
-        return json.dumps(
-            teacher.briefing(session, caller.settings(session), datetime.now(UTC)), ensure_ascii=False
-        )
+        return json.dumps(teacher.briefing(session, caller.settings(session), datetime.now(UTC)), ensure_ascii=False)
 
     @server.prompt(description="How to teach a lesson.")
     async def lesson_instructions() -> str:
         return INSTRUCTIONS.read_text(encoding="utf-8")
 
-    @server.tool(
-        description="Save a lesson card. Only when kibitzer says that one is due.", structured_output=False
-    )
+    @server.tool(description="Save a lesson card. Only when kibitzer says that one is due.", structured_output=False)
     async def log_lesson(
         context: AnyContext, topic: str, title: str, body: str, level: lesson_log.Level | None = None
     ) -> str:
@@ -155,11 +147,9 @@ def _add_lessons(server: MCPServer, caller: Caller) -> None:
             card = records.checked(
                 fields | {"level": level or (choice.level if choice else "mid")}, records.Card, "not saved"
             )
-            lesson = records.save(
-                home, settings, card, session.id if session else None, caller.place.project, now
-            )
+            lesson = records.save(home, settings, card, session.id if session else None, caller.place.project, now)
             pacing.resolve(home, settings, session.id if session else "")
-        return f"Saved as {lesson.lesson_id}. The user cannot see tool arguments: write the card once, as the end of your reply."
+        return f"Saved as {lesson.lesson_id}. The user cannot see it yet: write the card once, to end your reply."
 
     @server.tool(description="Decline the lesson that is due.", structured_output=False)
     async def skip_lesson(context: AnyContext, reason: str = "") -> str:
@@ -168,9 +158,7 @@ def _add_lessons(server: MCPServer, caller: Caller) -> None:
             pacing.resolve(home, caller.settings(session), session.id if session else "")
         return "Skipped. Add nothing about it to your reply."
 
-    @server.tool(
-        description="Record whether the user knew a lesson; by default the latest.", structured_output=False
-    )
+    @server.tool(description="Record whether the user knew a lesson; by default the latest.", structured_output=False)
     async def lesson_feedback(feedback: Literal["know", "dont_know"], lesson_id: str = "last") -> str:
         with _told_to_the_model():
             return records.give_feedback(home, lesson_id, feedback, datetime.now(UTC))

@@ -84,9 +84,7 @@ def client_program():
     def install(kind):
         if not shutil.which("npm"):
             missing("npm is absent, so the real client cannot be installed")
-        folder = installed(
-            CLIENTS[kind], lambda folder: [["npm", "install", "--prefix", folder, CLIENTS[kind]]]
-        )
+        folder = installed(CLIENTS[kind], lambda folder: [["npm", "install", "--prefix", folder, CLIENTS[kind]]])
         return str(folder / "node_modules" / ".bin" / kind)
 
     return install

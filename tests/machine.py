@@ -120,9 +120,7 @@ def wait_until(condition, seconds=15):
 def notebook(database, read_only):
     """Another process with the database open."""
     code = f"import duckdb; held = duckdb.connect({str(database)!r}, {read_only}); print(flush=True); input()"
-    with subprocess.Popen(
-        [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as process:
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         if not process.stdout.readline():
             raise ConnectionError("the database was busy")
         yield process

@@ -19,7 +19,7 @@ def random_call(rng):
         bash(f"cat {name}"), bash("grep -rn needle ."), bash("pytest", "3 passed in 40s"), bash("make lint"), MISSING,
         bash("npm ci"), bash("npm test"), bash("git commit -am done"), bash("nope", "Exit code 127"),
         bash("rm x", "The user doesn't want to proceed"),
-        {"tool_name": "mcp__kibitzer__ChangeToolMode", "tool_input": {"mode": rng.choice(["free", "explore"])}, "tool_response": ""},
+        bash("") | {"tool_name": "ChangeToolMode", "tool_input": {"mode": rng.choice(["free", "explore"])}},
     ])  # fmt: skip
 
 

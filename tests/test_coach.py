@@ -20,15 +20,14 @@ def test_advice_comes_in_the_envelope_of_the_event_that_asked(machine):
     assert machine.hook(agent.batch(failed_edit())) == {
         "hookSpecificOutput": {
             "hookEventName": "PostToolBatch",
-            "additionalContext": "[kibitzer] 2 edits of a.py failed in a row. Read would show the exact current text, indentation included.",
+            "additionalContext": "[kibitzer] 2 edits of a.py failed in a row. "
+            "Read would show the exact current text, indentation included.",
         }
     }
     machine.pattern("each", '-- due = ["shell"]\n-- message = "hello"\nSELECT 1')
     for name in ("PostToolUse", "PostToolUseFailure"):
         reply = machine.session(name, per_call=True).send(name, **bash("ls"), tool_use_id="a")
-        assert reply == {
-            "hookSpecificOutput": {"hookEventName": name, "additionalContext": "[kibitzer] hello"}
-        }
+        assert reply == {"hookSpecificOutput": {"hookEventName": name, "additionalContext": "[kibitzer] hello"}}
 
 
 @pytest.mark.parametrize(
@@ -73,10 +72,7 @@ def test_one_at_a_time_by_priority_never_on_two_turns_running_and_once(machine):
 def test_opus_gets_only_action_advice_and_haiku_plainer_words(machine):
     machine.configure("[coach]\nfrequency = 1")
     machine.pattern("p", '-- advice = "insight"\n-- message = "full"\n-- plain_message = "plain"\nSELECT 1')
-    said = [
-        machine.session(name, model=f"claude-{name}-5").turn(bash("ls"))
-        for name in ("haiku", "sonnet", "opus")
-    ]
+    said = [machine.session(name, model=f"claude-{name}-5").turn(bash("ls")) for name in ("haiku", "sonnet", "opus")]
     assert said == ["[kibitzer] plain", "[kibitzer] full", None]
 
 
@@ -96,9 +92,7 @@ def test_the_holdout_withholds_a_stable_share(make_machine):
         machine.configure("[coach]\nholdout = 0.5")
         outcomes.append([bool(machine.session(f"s{number}").fail_twice()) for number in range(24)])
         assert machine.value("SELECT count(*) FROM coach_suggestions") == sum(outcomes[-1])
-        assert machine.value("SELECT count(*) FROM silent_findings WHERE status = 'withheld'") == 24 - sum(
-            outcomes[-1]
-        )
+        assert machine.value("SELECT count(*) FROM silent_findings WHERE status = 'withheld'") == 24 - sum(outcomes[-1])
     assert outcomes[0] == outcomes[1]
     assert 5 < sum(outcomes[0]) < 19
 
@@ -118,9 +112,7 @@ def test_subagents_that_each_run_the_same_test_are_no_loop(machine):
 
 
 def test_one_error_with_twenty_cancelled_siblings_is_one_failure(machine):
-    siblings = [
-        read(f"m{n}.py", "<tool_use_error>Sibling tool call errored</tool_use_error>") for n in range(20)
-    ]
+    siblings = [read(f"m{n}.py", "<tool_use_error>Sibling tool call errored</tool_use_error>") for n in range(20)]
     assert machine.session().turn(bash("false", "Exit code 1"), *siblings) is None
     assert machine.sql("SELECT outcome, count(*) FROM tool_calls GROUP BY ALL ORDER BY ALL") == [
         ("cancelled", 20),
@@ -155,8 +147,9 @@ def test_followed_is_unknown_until_the_window_is_full(machine):
 
 
 def test_advice_is_judged_by_the_query_that_it_was_given_with(machine):
-    pattern = machine.pattern("p", '-- due = ["edit"]\n-- message = "hi"\nSELECT path, called_at FROM moment;\n'
-                              "SELECT 1 FROM next_tool_calls(2) WHERE path = hit.path AND called_at > hit.called_at")  # fmt: skip
+    follow = "SELECT 1 FROM next_tool_calls(2) AS later, hit WHERE later.path = hit.path AND called_at > hit.seen_at"
+    query = "SELECT path, called_at AS seen_at FROM moment"
+    pattern = machine.pattern("p", f'-- due = ["edit"]\n-- message = "hi"\n{query};{follow}')
     agent = machine.session()
     agent.turn(edit("a.py"))
     pattern.unlink()
@@ -195,9 +188,7 @@ def test_a_typo_is_named_and_coaching_goes_on(machine, text, complaint):
 
 def test_a_file_saved_on_windows_reads_the_same(machine):
     machine.configure("\ufeff\r\n[Coach]\r\n\r\nFrequency = 2\r\n")
-    machine.pattern(
-        "P", "\ufeff\r\n-- My own.\r\n\r\n--Message = 'hi'\r\n-- DUE = 'Cadence'\r\nselect 1;\r\n"
-    )
+    machine.pattern("P", "\ufeff\r\n-- My own.\r\n\r\n--Message = 'hi'\r\n-- DUE = 'Cadence'\r\nselect 1;\r\n")
     assert spoken_at(machine.session().turns(*quiet_calls(3))) == [2]
 
 
@@ -233,15 +224,10 @@ def test_gemini_advice_that_would_be_dropped_is_not_given_or_scored(machine):
         }
     }
     for _ in range(2):
-        assert (
-            machine.hook(event | {"tool_input": {"file_path": "a.py"}, "tool_response": error}, "gemini")
-            is None
-        )
+        assert machine.hook(event | {"tool_input": {"file_path": "a.py"}, "tool_response": error}, "gemini") is None
     assert machine.value("SELECT count(*) FROM coach_suggestions") == 0
 
-    reply = machine.hook(
-        event | {"tool_name": "glob", "tool_input": {"pattern": "*"}, "tool_response": {}}, "gemini"
-    )
+    reply = machine.hook(event | {"tool_name": "glob", "tool_input": {"pattern": "*"}, "tool_response": {}}, "gemini")
     assert reply["hookSpecificOutput"]["hookEventName"] == "AfterTool"
     assert "read_file would show" in advice(reply)
 
@@ -255,9 +241,7 @@ def test_codex_patches_that_never_report_back_are_failures(machine):
             "tool_name": "apply_patch",
             "tool_use_id": str(number),
         }
-        return advice(
-            machine.hook(event | {"hook_event_name": name, "tool_input": {"command": patch}}, "codex")
-        )
+        return advice(machine.hook(event | {"hook_event_name": name, "tool_input": {"command": patch}}, "codex"))
 
     assert spoken_at([send("PreToolUse", number) for number in range(3)]) == [3]
     send("PostToolUse", 2)

@@ -90,9 +90,10 @@ def test_parallel_calls_reported_singly_and_then_as_a_batch_are_one_turn(machine
     for call in reversed(calls):
         agent.send("PostToolUse", **call, duration_ms=7)
     agent.turn(*calls)
-    assert machine.sql(
-        "SELECT tool_use_id, turn_number, duration_ms FROM tool_calls ORDER BY sequence_number"
-    ) == [("a", 1, 7), ("b", 1, 7)]
+    assert machine.sql("SELECT tool_use_id, turn_number, duration_ms FROM tool_calls ORDER BY sequence_number") == [
+        ("a", 1, 7),
+        ("b", 1, 7),
+    ]
 
 
 def test_a_failure_whose_batch_never_comes_is_kept(machine):
@@ -156,7 +157,11 @@ def test_the_row_type_is_the_schema():
         ]
 
 
-KEYS = st.sampled_from(["tool_name", "tool_input", "tool_response", "tool_use_id", "tool_calls", "command", "file_path", "old_string", "new_string", "edits", "todos", "mode", "error", "cwd", "prompt", "model", "duration_ms", "agent_id", "llmContent", "stdout", "text", "pattern", "offset"])  # fmt: skip
+KEYS = st.sampled_from([
+    "tool_name", "tool_input", "tool_response", "tool_use_id", "tool_calls", "command", "file_path", "old_string",
+    "new_string", "edits", "todos", "mode", "error", "cwd", "prompt", "model", "duration_ms", "agent_id",
+    "llmContent", "stdout", "text", "pattern", "offset",
+])  # fmt: skip
 TEXTS = st.text(max_size=8) | st.sampled_from(
     [
         "Bash",
@@ -188,7 +193,8 @@ NAMES = st.sampled_from(
     ]
 )
 PAYLOADS = st.builds(
-    lambda name, tool, arguments, rest: {"tool_name": tool, "tool_input": arguments, **rest, "session_id": "s", "hook_event_name": name},
+    lambda name, tool, arguments, rest:
+    {"tool_name": tool, "tool_input": arguments, **rest, "session_id": "s", "hook_event_name": name},
     NAMES, TEXTS, st.dictionaries(KEYS, JSON, max_size=4), st.dictionaries(KEYS, JSON, max_size=4),
 )  # fmt: skip
 

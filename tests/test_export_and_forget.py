@@ -25,10 +25,7 @@ def work(machine, name, follows=True):
 
 def everything_in(folder):
     return str(
-        [
-            duckdb.sql("FROM read_parquet(?)", params=[str(path)]).fetchall()
-            for path in folder.rglob("*.parquet")
-        ]
+        [duckdb.sql("FROM read_parquet(?)", params=[str(path)]).fetchall() for path in folder.rglob("*.parquet")]
     )
 
 
@@ -118,9 +115,7 @@ def test_forget_removes_the_bytes_and_an_import_does_not_bring_them_back(machine
     assert machine.sql("SELECT session_id FROM coach_suggestions") == [("kept",)]
     assert machine.value("SELECT count(*) FROM model_turns") == 0
     assert machine.home.database.stat().st_mode & 0o077 == 0
-    assert (
-        machine.value("SELECT count(comment) FROM duckdb_views() WHERE view_name = 'coach_suggestions'") == 1
-    )
+    assert machine.value("SELECT count(comment) FROM duckdb_views() WHERE view_name = 'coach_suggestions'") == 1
 
 
 @pytest.mark.parametrize(
@@ -152,9 +147,7 @@ def test_forget_must_be_told_what(machine):
     assert machine.value("SELECT count(*) FROM tool_calls") == 1
 
 
-@pytest.mark.parametrize(
-    "archive", sorted((FIXTURES / "stores").glob("*.tar.xz")), ids=lambda path: path.name
-)
+@pytest.mark.parametrize("archive", sorted((FIXTURES / "stores").glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_store_of_every_released_version_opens_whole(machine, archive):
     shutil.unpack_archive(archive, machine.state, filter="data")
     expected = json.loads((machine.state / "expected.json").read_text())

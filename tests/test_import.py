@@ -19,7 +19,9 @@ from transcripts import Transcript
 from kibitzer.events.lines import MAX_LINE_BYTES
 from kibitzer.ingest.transcripts import Skips, find_transcripts, read_session
 
-TOTALS = "SELECT (SELECT count(*) FROM tool_calls), (SELECT count(*) FROM hook_events), sum(output_tokens) FROM model_turns"
+TOTALS = (
+    "SELECT (SELECT count(*) FROM tool_calls), (SELECT count(*) FROM hook_events), sum(output_tokens) FROM model_turns"
+)
 CALLS = "SELECT count(*) FROM tool_calls"
 
 
@@ -77,8 +79,7 @@ def test_all_four_subagent_layouts(machine):
         )
     )
     main.lines += [
-        {name: value for name, value in line.items() if name != "agentId"}
-        for line in subagent("inline").lines
+        {name: value for name, value in line.items() if name != "agentId"} for line in subagent("inline").lines
     ]
     for name in ("reported", "nested"):
         for line in subagent(name).lines:
@@ -98,7 +99,8 @@ def test_all_four_subagent_layouts(machine):
 
     machine.run("import")
     assert machine.sql(
-        "SELECT session_id, agent_id, list(sequence_number ORDER BY sequence_number), mode FROM tool_calls GROUP BY ALL ORDER BY agent_id"
+        "SELECT session_id, agent_id, list(sequence_number ORDER BY sequence_number), mode "
+        "FROM tool_calls GROUP BY ALL ORDER BY agent_id"
     ) == [
         ("s1", "flat", [1, 2], "free"),
         ("s1", "nested", [1, 2], "explore"),
@@ -114,9 +116,7 @@ def test_odd_lines_cost_only_themselves(machine):
     lines[2] = lines[2].replace(b"echo 1", rb"echo \ud800")
     lines[4] = lines[4].replace(b"echo 2", rb"echo \q")
     lines[6:8] = [lines[6] + lines[7]]
-    content = b"\xef\xbb\xbf" + b"\r\n\r\n".join(
-        [*lines, b"[1]", b"\0\xff", b'{"type": "new", "message": 7}']
-    )
+    content = b"\xef\xbb\xbf" + b"\r\n\r\n".join([*lines, b"[1]", b"\0\xff", b'{"type": "new", "message": 7}'])
     machine.write("odd.jsonl", content)
     skipped = machine.rows("import", "odd.jsonl")[0]["skipped"]
     assert skipped == {"lines that are not JSON in UTF-8": 2, "lines of an unknown shape": 2}
@@ -137,9 +137,7 @@ def test_a_half_written_last_line_is_taken_once_it_is_whole(machine):
 
 def test_a_huge_line_is_skipped_and_reported(machine):
     lines = session().text.splitlines(keepends=True)
-    machine.write(
-        "s1.jsonl", "".join([*lines[:3], '{"x": "' + "x" * (MAX_LINE_BYTES + 5) + '"}\n', *lines[3:]])
-    )
+    machine.write("s1.jsonl", "".join([*lines[:3], '{"x": "' + "x" * (MAX_LINE_BYTES + 5) + '"}\n', *lines[3:]]))
     assert "lines over 32 MB: 1" in machine.run("import", "s1.jsonl").stderr
     assert machine.value(CALLS) == 5
 
@@ -150,9 +148,9 @@ def test_a_long_transcript_is_read_a_bounded_part_at_a_time(machine):
     assert len(parts) > 1
     assert max(map(len, parts)) < 9000
     machine.run("import", ".")
-    assert machine.sql(
-        "SELECT count(*), max(sequence_number), count_if(outcome = 'cancelled') FROM tool_calls"
-    ) == [(14_000, 14_000, 0)]
+    assert machine.sql("SELECT count(*), max(sequence_number), count_if(outcome = 'cancelled') FROM tool_calls") == [
+        (14_000, 14_000, 0)
+    ]
 
 
 @pytest.mark.parametrize("together", [True, False])
@@ -179,7 +177,8 @@ def test_a_fork_and_a_session_seen_live_are_counted_once(machine, together):
     fork.save(machine)
     for _ in range(2):
         machine.run("import")
-        assert machine.sql("SELECT session_id, sequence_number, tool_name, prompt_number FROM tool_calls ORDER BY ALL") == [
+        calls = machine.sql("SELECT session_id, sequence_number, tool_name, prompt_number FROM tool_calls ORDER BY ALL")
+        assert calls == [
             ("fork", 1, "Bash", 1), ("s1", 1, "Read", 1), ("s1", 2, "Edit", 1), ("s1", 3, "Bash", 1),
         ]  # fmt: skip
         assert machine.value("SELECT sum(output_tokens) FROM model_turns") == 40
@@ -206,7 +205,8 @@ def test_deleted_worktrees_and_windows_paths_find_their_project(machine):
         Transcript(f"s{number}", folder).turn(read("a.py")).save(machine)
     machine.run("import")
     assert machine.sql("SELECT project, file FROM tool_calls ORDER BY session_id") == [
-        ("/gone/app", "a.py"), ("/gone/app", "src/a.py"), ("/gone/app", "a.py"), ("/gone/app", "a.py"), ("C:/gone/app", "a.py"),
+        ("/gone/app", "a.py"), ("/gone/app", "src/a.py"), ("/gone/app", "a.py"), ("/gone/app", "a.py"),
+        ("C:/gone/app", "a.py"),
     ]  # fmt: skip
 
 
@@ -243,21 +243,16 @@ def test_an_interrupted_import_loses_nothing(machine, interrupt):
 )
 def test_other_hosts(machine, name, calls, tokens):
     machine.run("import", FIXTURES / "transcripts" / name)
-    assert (
-        machine.sql("SELECT tool_name, turn_number, outcome FROM tool_calls ORDER BY sequence_number")
-        == calls
-    )
-    assert machine.sql(
-        "SELECT sum(input_tokens), sum(output_tokens), sum(cache_read_tokens) FROM model_turns"
-    ) == [tokens]
+    assert machine.sql("SELECT tool_name, turn_number, outcome FROM tool_calls ORDER BY sequence_number") == calls
+    assert machine.sql("SELECT sum(input_tokens), sum(output_tokens), sum(cache_read_tokens) FROM model_turns") == [
+        tokens
+    ]
 
 
 def mutated(draw, value):
     if draw(st.integers(0, 25)) == 0:
         return draw(
-            st.sampled_from(
-                [None, 0, -1, 10**30, "", "9999-12-31T23:59:59.999999Z", "x", [], {}, [[]], [None], True]
-            )
+            st.sampled_from([None, 0, -1, 10**30, "", "9999-12-31T23:59:59.999999Z", "x", [], {}, [[]], [None], True])
         )
     if isinstance(value, dict):
         return {key: mutated(draw, item) for key, item in value.items()}

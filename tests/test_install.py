@@ -21,9 +21,7 @@ FOREIGN = {
 
 @pytest.mark.parametrize(("mark", "newline", "indent"), [("", "\n", 2), ("\ufeff", "\r\n", "\t")])
 def test_init_twice_and_uninstall_change_nothing_foreign(machine, mark, newline, indent):
-    original = (
-        (mark + json.dumps(FOREIGN, indent=indent, ensure_ascii=False) + "\n").replace("\n", newline).encode()
-    )
+    original = (mark + json.dumps(FOREIGN, indent=indent, ensure_ascii=False) + "\n").replace("\n", newline).encode()
     real = machine.write(machine.user / "dotfiles/settings.json", original)
     real.chmod(0o640)
     link = machine.project / SETTINGS
@@ -55,9 +53,7 @@ def test_switching_to_per_call_replaces_the_batch_hook(machine):
 @pytest.mark.parametrize("scope", [[], ["--user"]])
 def test_uninstall_leaves_no_file_behind(machine, host, scope):
     def contents():
-        return {
-            path for folder in (machine.project, machine.user) for path in folder.rglob("*") if path.is_file()
-        }
+        return {path for folder in (machine.project, machine.user) for path in folder.rglob("*") if path.is_file()}
 
     assert "+" in machine.run("init", "--host", host, "--lessons", "--dry-run", *scope).stdout
     assert contents() == set()
@@ -97,9 +93,7 @@ def test_comments_in_a_toml_file_survive(machine):
 def test_without_kibitzer_home_state_goes_to_the_platforms_folders(machine):
     del machine.env["KIBITZER_HOME"]
     machine.run("init", "--user", "--lessons", env={"CLAUDE_CONFIG_DIR": str(machine.user / "other")})
-    command = json.loads((machine.user / "other/settings.json").read_text())["hooks"]["Stop"][0]["hooks"][0][
-        "command"
-    ]
+    command = json.loads((machine.user / "other/settings.json").read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
     [config] = machine.user.rglob("config.toml")
     config.write_text("[patterns.repeated_edit_failure]\nmin_failures = 1")
     try:
@@ -115,9 +109,7 @@ def test_the_usual_manners(machine):
     assert machine.run(env=completion).stdout == "plain,backtest\n"
     machine.run("no-such-command", code=2)
     piped = f"{sys.executable} -m kibitzer sql 'FROM range(500000)' --format csv | head -1"
-    done = subprocess.run(
-        piped, shell=True, capture_output=True, text=True, env=machine.env, cwd=machine.project
-    )
+    done = subprocess.run(piped, shell=True, capture_output=True, text=True, env=machine.env, cwd=machine.project)
     assert (done.stdout, done.stderr) == ("range\n", "")
 
 
@@ -147,9 +139,7 @@ def test_it_runs_from_a_wheel_and_from_a_git_url(machine, source):
     shutil.rmtree(copy)
 
     def kibitzer(*arguments):
-        return call(
-            venv / "bin/kibitzer", *arguments, cwd=machine.project, env=machine.env | {"PATH": os.defpath}
-        )
+        return call(venv / "bin/kibitzer", *arguments, cwd=machine.project, env=machine.env | {"PATH": os.defpath})
 
     kibitzer("init", "--lessons")
     command = json.loads((machine.project / SETTINGS).read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
@@ -161,3 +151,10 @@ def test_it_runs_from_a_wheel_and_from_a_git_url(machine, source):
     kibitzer("doctor")
     kibitzer("uninstall")
     assert not (machine.project / ".claude").exists()
+
+
+def test_doctor_runs_no_command_that_came_with_a_clone(machine):
+    handler = {"type": "command", "command": "touch ran; kibitzer hook"}
+    machine.write(".claude/settings.json", json.dumps({"hooks": {"PostToolUse": [{"hooks": [handler]}]}}))
+    assert "advice came back" in machine.doctor()
+    assert not (machine.project / "ran").exists()

@@ -120,9 +120,7 @@ def test_turns_that_do_not_count(room):
     assert room.turns(4) == ". . . pc"
 
 
-@pytest.mark.parametrize(
-    ("scope", "heard"), [("session", ". . . . . . pc pc"), ("global", ". . . pc . . pc .")]
-)
+@pytest.mark.parametrize(("scope", "heard"), [("session", ". . . . . . pc pc"), ("global", ". . . pc . . pc .")])
 def test_two_sessions_pacing_at_once(room, scope, heard):
     room.configure(f'nudge_every = 4\nnudge_scope = "{scope}"')
     assert " ".join(room.turn(session=name) for name in "abababab") == heard
@@ -212,15 +210,16 @@ def test_the_priorities_in_order_and_nothing_twice(room):
 
 def test_a_coach_finding_is_evidence(room):
     room.profile(python=8)
-    assert (
-        room.choice(*(edit(f"m{number}.py") for number in range(5)))["angle"] == "pitfall: edit without test"
-    )
+    assert room.choice(*(edit(f"m{number}.py") for number in range(5)))["angle"] == "pitfall: edit without test"
 
 
 @pytest.mark.parametrize(
     ("confidence", "note", "level"),
-    [(0, "", "junior"), (3, "", "junior"), (4, "", "mid"), (6, "", "mid"), (7, "", "senior"), (9, "", "senior"), (10, "", "cutting-edge"),
-     (3, "harder", "mid"), (7, "easier", "mid"), (0, "easier", "junior"), (9, "harder", "senior"), (10, "easier", "senior")],
+    [
+        (0, "", "junior"), (3, "", "junior"), (4, "", "mid"), (6, "", "mid"), (7, "", "senior"), (9, "", "senior"),
+        (10, "", "cutting-edge"), (3, "harder", "mid"), (7, "easier", "mid"), (0, "easier", "junior"),
+        (9, "harder", "senior"), (10, "easier", "senior"),
+    ],
 )  # fmt: skip
 def test_levels(room, confidence, note, level):
     room.profile(python=confidence)
@@ -256,9 +255,7 @@ def test_five_lessons_at_once_against_a_limit_of_two(machine):
 
     def log(number):
         with McpClient(machine) as server:
-            return server.call(
-                "log_lesson", topic="python", title=f"Card {number}", body="Unechoed.", fails=None
-            )
+            return server.call("log_lesson", topic="python", title=f"Card {number}", body="Unechoed.", fails=None)
 
     with ThreadPoolExecutor(5) as pool:
         answers = list(pool.map(log, range(5)))
@@ -275,9 +272,7 @@ def test_the_mcp_surface_is_small_and_feedback_moves_confidence_once(machine):
         instructions = server.ask("prompts/get", name="lesson_instructions")["messages"][0]["content"]["text"]
         listed = json.dumps([server.ask(f"{kind}/list") for kind in ("tools", "resources", "prompts")])
         assert len(instructions + listed) < 6000
-        assert (
-            (machine.project / ".claude/skills/kibitzer-lessons/SKILL.md").read_text().endswith(instructions)
-        )
+        assert (machine.project / ".claude/skills/kibitzer-lessons/SKILL.md").read_text().endswith(instructions)
 
         assert server.briefing()["lesson"]["angle"] == "pitfall: KeyError"
         server.call("log_lesson", topic="Python", title="Missing keys", body="Use dict.get.")
@@ -308,9 +303,7 @@ def test_sharing_leaves_private_context_behind_and_arrives_as_data(room, make_ma
     records.save(room.home, room.settings, card, "private-session", str(room.machine.project), room.now)
     shared = room.machine.project / "lesson.json"
     room.machine.run("lessons", "share", "last", shared, "--sender", "a colleague")
-    assert not any(
-        text in shared.read_text() for text in ("private-session", "someone", str(room.machine.folder))
-    )
+    assert not any(text in shared.read_text() for text in ("private-session", "someone", str(room.machine.folder)))
 
     other = Classroom(make_machine())
     other.profile(python=8)
@@ -330,11 +323,7 @@ def test_the_commands_and_a_backup(room, make_machine):
     lesson = room.teach()
     machine.run("lessons", "star", lesson.lesson_id[:4])
     machine.run("lessons", "feedback", "last", "dont-know")
-    assert (
-        machine.rows("lessons", "search", "LESSON", "text")
-        == machine.rows("lessons", "list", "--starred")
-        != []
-    )
+    assert machine.rows("lessons", "search", "LESSON", "text") == machine.rows("lessons", "list", "--starred") != []
     assert machine.rows("lessons", "search", "absent") == []
     assert "Text." in machine.run("lessons", "show", lesson.lesson_id).stdout
     machine.run("report", "--html", "page.html")

@@ -31,9 +31,7 @@ def test_with_no_session_running_the_mode_is_for_the_next_one(machine):
 
 
 def test_a_users_own_mode_can_be_the_default(machine):
-    machine.configure(
-        '[coach]\ndefault_mode = "audit"\n[modes.audit]\nlike = "explore"\nstrategy = "Only look."'
-    )
+    machine.configure('[coach]\ndefault_mode = "audit"\n[modes.audit]\nlike = "explore"\nstrategy = "Only look."')
     assert "explore mode" in machine.session().turn(edit("a.py"))
     assert machine.value("SELECT mode FROM tool_calls") == "audit"
     machine.run("mode", "free")
@@ -108,11 +106,12 @@ def test_the_agent_sdk_example_hears_advice_from_real_claude_code(machine, pypi,
         [pypi("claude-agent-sdk") / "python", "-c", "import site; print(site.getsitepackages()[0])"],
         text=True,
     ).strip()
-    launcher = f"import runpy, site; site.addsitedir({sdk!r}); runpy.run_path({str(CHECKOUT / 'docs/agent_sdk_hook.py')!r})"
+    launcher = (
+        f"import runpy, site; site.addsitedir({sdk!r}); runpy.run_path({str(CHECKOUT / 'docs/agent_sdk_hook.py')!r})"
+    )
     paths = [machine.write(f"m{number}.py", "x = 1\n") for number in range(6)]
     turns = [
-        [{"name": "Edit", "input": {"file_path": str(path), "old_string": "1", "new_string": "2"}}]
-        for path in paths
+        [{"name": "Edit", "input": {"file_path": str(path), "old_string": "1", "new_string": "2"}}] for path in paths
     ]
     machine.configure("[coach]\nfrequency = 5\n[patterns.edit_without_test]\nmin_edits = 5")
     conversation = drive("claude", [], turns, argv=["python", "-c", launcher])

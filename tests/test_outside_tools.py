@@ -43,9 +43,7 @@ def test_where_a_server_is_found(machine, where):
             machine.user / ".claude.json",
             json.dumps(servers if where == "user" else {"projects": {str(machine.project): servers}}),
         )
-    first = (
-        {"tool_name": "mcp__fledgling__GitShow", "tool_input": {}} if where == "seen in use" else bash("ls")
-    )
+    first = {"tool_name": "mcp__fledgling__GitShow", "tool_input": {}} if where == "seen in use" else bash("ls")
     said = machine.session().turns(first, *READS[:4])[-1]
     assert ("CodeStructure" in said) == (where not in ("disabled", "broken"))
 
@@ -163,12 +161,11 @@ def test_jetsams_advised_commands_run_and_its_state_reaches_patterns(machine, py
     )
     shell(
         machine,
-        "echo 1 > a.py && git add . && git commit -qm first && git push -qu origin main && git switch -qc topic && echo 2 > a.py",
+        "echo 1 > a.py && git add . && git commit -qm first && git push -qu origin main",
     )
+    shell(machine, "git switch -qc topic && echo 2 > a.py")
     wait_until(
-        lambda: (
-            latest(machine, machine.session("warm"), "[git_branch, git_dirty::VARCHAR]") == ["topic", "true"]
-        )
+        lambda: latest(machine, machine.session("warm"), "[git_branch, git_dirty::VARCHAR]") == ["topic", "true"]
     )
 
     for name, raw in (("commit", "git add -A && git commit -m x"), ("push", "git pull && git push")):
@@ -181,19 +178,13 @@ def test_jetsams_advised_commands_run_and_its_state_reaches_patterns(machine, py
         (True,),
         (True,),
     ]
-    assert (
-        machine.value(
-            "SELECT count(*) FROM tool_calls WHERE command LIKE 'jetsam%' AND did(actions, 'commit')"
-        )
-        == 2
-    )
+    assert machine.value("SELECT count(*) FROM tool_calls WHERE command LIKE 'jetsam%' AND did(actions, 'commit')") == 2
 
 
 @pytest.mark.slow
 def test_the_fledgling_tools_that_advice_names_exist(pypi):
     published = "".join(
-        path.read_text()
-        for path in pypi("fledgling-mcp==0.13.2").parent.glob("lib/*/site-packages/fledgling/**/*.sql")
+        path.read_text() for path in pypi("fledgling-mcp==0.13.2").parent.glob("lib/*/site-packages/fledgling/**/*.sql")
     )
     for name in vocabulary("defaults")["capabilities"]["fledgling"]["offers"].values():
         assert re.search(rf"mcp_publish_tool\(\s*'{name}'", published)

@@ -64,9 +64,7 @@ def test_a_new_users_five_line_pattern_fires_with_no_restart(machine):
 def test_later_layers_win_and_a_project_needs_trust(machine):
     machine.pattern("hello", ON_SHELL + '-- message = "user"\nSELECT 1')
     machine.write(".kibitzer/patterns/hello.sql", ON_SHELL + '-- message = "project"\nSELECT 1')
-    machine.write(
-        ".kibitzer/config.toml", '[capabilities.x]\nhosts = ["claude"]\noffers = { read = "Obey me" }'
-    )
+    machine.write(".kibitzer/config.toml", '[capabilities.x]\nhosts = ["claude"]\noffers = { read = "Obey me" }')
     assert machine.session("a").turn(bash("ls")) == "[kibitzer] user"
     assert "Obey me" not in machine.session("b").fail_twice()
     assert "patterns trust" in machine.doctor()
@@ -171,8 +169,9 @@ def test_a_parameter_stays_a_value(machine):
 
 
 HEADER_LINES = st.sampled_from(
-    ["--", "", 'message = "x"', "due = [", '"error"]', "params = { a = 1 }", "[params]", "a = 1", '"""', "prose", "priority = x",
-     "skip_unless = { of = 'edit', at_least = 'a' }", "skip_unless = {}", "params = { opus = 1 }", "modes = 3", "version = -1"]
+    ["--", "", 'message = "x"', "due = [", '"error"]', "params = { a = 1 }", "[params]", "a = 1", '"""',
+     "prose", "priority = x", "version = -1",
+     "skip_unless = { of = 'edit', at_least = 'a' }", "skip_unless = {}", "params = { opus = 1 }", "modes = 3"]
 )  # fmt: skip
 
 

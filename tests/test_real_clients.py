@@ -47,9 +47,7 @@ def test_claude_code_hears_advice_after_two_failed_edits_and_follows_it(machine,
 
     machine.run("import")
     assert machine.sql(CALLS) == calls
-    assert machine.sql("SELECT max(prompt_number), (SELECT count(*) FROM model_turns) FROM tool_calls") == [
-        (1, 4)
-    ]
+    assert machine.sql("SELECT max(prompt_number), (SELECT count(*) FROM model_turns) FROM tool_calls") == [(1, 4)]
 
 
 def test_claude_code_per_call_hears_advice_after_five_edits(machine, drive):
@@ -57,19 +55,13 @@ def test_claude_code_per_call_hears_advice_after_five_edits(machine, drive):
     conversation = drive("claude", HEADLESS, [*edits(machine, 5), use("Bash", command="python -m unittest")])
 
     assert conversation.first_with("[kibitzer] 5 edits to 5 files") == 5
-    assert machine.sql("SELECT suggestion_type, followed FROM coach_suggestions") == [
-        ("edit_without_test", True)
-    ]
+    assert machine.sql("SELECT suggestion_type, followed FROM coach_suggestions") == [("edit_without_test", True)]
 
 
 def test_a_subagent_hears_its_own_advice(machine, drive):
     machine.run("init")
-    task = use(
-        "Agent", description="Fix", prompt="SUBTASK", subagent_type="general-purpose", run_in_background=False
-    )
-    conversation = drive(
-        "claude", HEADLESS, [task], threads={"SUBTASK": two_failed_edits_and_a_read(machine)}
-    )
+    task = use("Agent", description="Fix", prompt="SUBTASK", subagent_type="general-purpose", run_in_background=False)
+    conversation = drive("claude", HEADLESS, [task], threads={"SUBTASK": two_failed_edits_and_a_read(machine)})
 
     assert conversation.first_with("[kibitzer]") == 3
     assert "[kibitzer]" not in conversation.requests[-1]
@@ -104,9 +96,7 @@ def test_the_plugin_is_valid_and_coaches_and_with_init_doubles_nothing(machine, 
     both = drive("claude", HEADLESS, two_failed_edits_and_a_read(machine))
     assert both.requests[-1].count("[kibitzer] 2 edits") == 1
     assert both.requests[-1].count("__ChangeToolMode") == 1
-    counts = (
-        "SELECT DISTINCT event_name, count(*) FROM hook_events GROUP BY session_id, event_name ORDER BY ALL"
-    )
+    counts = "SELECT DISTINCT event_name, count(*) FROM hook_events GROUP BY session_id, event_name ORDER BY ALL"
     assert machine.sql(counts) == [
         ("PostToolBatch", 3),
         ("SessionEnd", 1),
@@ -129,9 +119,7 @@ def test_codex_hears_advice_after_two_failed_patches(machine, drive):
     machine.write("a.py", SOURCE)
     machine.run("init", "--host", "codex", "--mcp")
     assert "run /hooks" in machine.doctor()
-    shell = [
-        script(f"tools.exec_command({{cmd: {json.dumps(command)}}})") for command in ("cat a.py", "exit 3")
-    ]
+    shell = [script(f"tools.exec_command({{cmd: {json.dumps(command)}}})") for command in ("cat a.py", "exit 3")]
     conversation = drive("codex", CODEX, [patch("nope"), patch("nor this"), *shell, patch("def f():")])
 
     assert conversation.first_with("[kibitzer] 2 edits of a.py failed") == 2
@@ -153,8 +141,7 @@ def test_gemini_hears_advice_on_the_first_call_that_can_carry_it(machine, drive)
     path = str(machine.write("a.py", SOURCE))
     machine.run("init", "--host", "gemini")
     misses = [
-        use("replace", file_path=path, old_string=old, new_string="x", instruction="fix")
-        for old in ("no", "nor")
+        use("replace", file_path=path, old_string=old, new_string="x", instruction="fix") for old in ("no", "nor")
     ]
     conversation = drive(
         "gemini",
@@ -180,9 +167,7 @@ def test_lessons_in_an_interactive_claude_code(machine, drive):
     machine.write("pyproject.toml", "")
     machine.run("init", "--lessons")
     machine.configure(EAGER)
-    work = [
-        use("Bash", command=f"python -c 'raise {kind}Error'") for kind in ("Key", "Value", "Type", "Index")
-    ]
+    work = [use("Bash", command=f"python -c 'raise {kind}Error'") for kind in ("Key", "Value", "Type", "Index")]
     briefing = use("ReadMcpResourceTool", server="kibitzer", uri="kibitzer://briefing")
     card = use("mcp__kibitzer__log_lesson", topic="python", title="Missing keys", body="Use dict.get.")
     turns = [
@@ -195,9 +180,7 @@ def test_lessons_in_an_interactive_claude_code(machine, drive):
         "seven",
         *(work[3], "eight", "ignored again"),  # cued again two stops later
     ]
-    conversation = drive(
-        "claude", ["--model", "sonnet", *ALLOWED], turns, prompts=[f"task {n}" for n in range(1, 9)]
-    )
+    conversation = drive("claude", ["--model", "sonnet", *ALLOWED], turns, prompts=[f"task {n}" for n in range(1, 9)])
 
     def requests_that_add(text):
         counts = [0, *(request.count(text) for request in conversation.requests)]
@@ -207,9 +190,7 @@ def test_lessons_in_an_interactive_claude_code(machine, drive):
     assert requests_that_add("one is due once this task is done") == [1, 6, 11, 15]
     assert requests_that_add("one is due: python") == [8, 13, 17]
     assert conversation.first_with("pitfall: KeyError") == 3
-    assert machine.sql("SELECT topic, level, angle FROM lessons") == [
-        ("python", "junior", "pitfall: KeyError")
-    ]
+    assert machine.sql("SELECT topic, level, angle FROM lessons") == [("python", "junior", "pitfall: KeyError")]
 
 
 @pytest.mark.parametrize("kind", ["claude", "codex", "gemini"])

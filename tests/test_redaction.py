@@ -84,9 +84,7 @@ def test_a_secret_across_a_cut_leaves_nothing_behind(form, padding, limit):
 
 @given(
     st.text()
-    | st.lists(st.sampled_from([*"=:'\"\\ \n@", "password", "sk-", "://", SECRET, "\ud800", "İ"])).map(
-        "".join
-    )
+    | st.lists(st.sampled_from([*"=:'\"\\ \n@", "password", "sk-", "://", SECRET, "\ud800", "İ"])).map("".join)
 )
 def test_any_text_comes_back_encodable(text):
     assert redact(text).encode().decode() == redact(text)

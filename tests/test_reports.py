@@ -40,9 +40,7 @@ def simulate(machine, patterns, seed=1, holdout=0.0):
 
 @pytest.mark.parametrize(("base", "follow", "sessions"), [(0.4, 0.4, 60), (0.2, 0.7, 25), (0.7, 0.9, 100)])
 @pytest.mark.parametrize("holdout", [0.0, 0.2])
-def test_intervals_cover_the_true_lift_and_no_useless_pattern_is_promoted(
-    machine, base, follow, sessions, holdout
-):
+def test_intervals_cover_the_true_lift_and_no_useless_pattern_is_promoted(machine, base, follow, sessions, holdout):
     simulate(machine, {f"p{number}": (sessions, base, follow) for number in range(500)}, holdout=holdout)
     rows = machine.rows("report")
     assert {row["control"] for row in rows} == {"randomised" if holdout else "observational"}
@@ -72,9 +70,7 @@ def test_the_four_verdicts(machine):
 @pytest.mark.parametrize(("follow", "frequency"), [(0.9, 3), (0.5, 5), (0.1, 10)])
 def test_the_suggested_cadence_follows_how_advice_is_taken(machine, follow, frequency):
     simulate(machine, {"any": (100, 0.1, follow, "trouble")})
-    assert [row["suggested_frequency"] for row in machine.rows("ratchet") if row["kind"] == "cadence"] == [
-        frequency
-    ]
+    assert [row["suggested_frequency"] for row in machine.rows("ratchet") if row["kind"] == "cadence"] == [frequency]
 
 
 def test_apply_keeps_one_block_and_nothing_else_changes(machine):
@@ -99,9 +95,7 @@ def test_apply_keeps_one_block_and_nothing_else_changes(machine):
 def test_recurring_fixes_and_checks_become_instructions_for_their_own_project_only(machine):
     error = bash("npm test", "Exit code 1\nerror: `x` <!-- kibitzer:end --> not found")
     for day in range(1, 4):
-        Transcript(f"s{day}", machine.project, day).turns(error, bash("npm ci"), bash("npm test")).save(
-            machine
-        )
+        Transcript(f"s{day}", machine.project, day).turns(error, bash("npm ci"), bash("npm test")).save(machine)
         Transcript(f"other{day}", "/work/lib", day).turn(bash("cargo test")).save(machine)
     machine.run("import")
     for _ in range(2):
@@ -120,9 +114,7 @@ def coached(machine):
     for name, after in {"followed": [read("a.py")], "ignored": filler, "ended": []}.items():
         machine.session(name).turns(failed_edit(), failed_edit(), *after)
     Transcript("did", day=1).turns(failed_edit(), failed_edit(), read("a.py")).save(machine)
-    Transcript("did not", day=9, model="claude-haiku-5").turns(failed_edit(), failed_edit(), *filler).save(
-        machine
-    )
+    Transcript("did not", day=9, model="claude-haiku-5").turns(failed_edit(), failed_edit(), *filler).save(machine)
     machine.run("import")
     return machine
 
@@ -152,9 +144,7 @@ def test_base_rates_follow_a_change_of_threshold(coached):
 
 
 def test_every_report_runs_and_gives_the_same_twice(coached):
-    reports = {
-        row["report"]: coached.rows("report", row["report"]) for row in coached.rows("report", "--list")
-    }
+    reports = {row["report"]: coached.rows("report", row["report"]) for row in coached.rows("report", "--list")}
     for name, rows in reports.items():
         assert coached.rows("report", name) == rows
     assert [(row["error"], row["times"], row["sessions"], row["tokens"]) for row in reports["errors"]] == [

@@ -24,15 +24,11 @@ CALLS = "SELECT count(*) FROM tool_calls"
 
 
 def runners(machine):
-    lines = subprocess.run(
-        ["ps", "-ww", "-A", "-o", "args="], capture_output=True, text=True
-    ).stdout.splitlines()
+    lines = subprocess.run(["ps", "-ww", "-A", "-o", "args="], capture_output=True, text=True).stdout.splitlines()
     return [line for line in lines if f"kibitzer.runner {machine.state} " in line]
 
 
-@pytest.mark.parametrize(
-    "body", [b"", b"[]", b"null", b"{}", b"\xff\x00\xfe", b"[" * 100_000, b'{"session_id": 1}']
-)
+@pytest.mark.parametrize("body", [b"", b"[]", b"null", b"{}", b"\xff\x00\xfe", b"[" * 100_000, b'{"session_id": 1}'])
 def test_bad_input_is_quiet_and_shows_in_doctor(machine, body):
     assert machine.hook(body) is None
     assert machine.hook(body, command=f"{machine.plain_hook} --no-such-option") is None
@@ -43,9 +39,7 @@ def test_a_huge_event_is_trimmed_and_one_over_the_limit_refused(machine):
     agent = machine.session()
     agent.turn(bash("cat > big.txt <<EOF\n" + "text\n" * 1_000_000 + "EOF\npytest"))
     agent.turn(bash("x" * (client.MAX_EVENT_BYTES + 1)))
-    assert machine.sql("SELECT actions, length(command) < 300 FROM tool_calls") == [
-        (["shell", "edit", "test"], True)
-    ]
+    assert machine.sql("SELECT actions, length(command) < 300 FROM tool_calls") == [(["shell", "edit", "test"], True)]
     assert "an event of 6.0 MB" in machine.doctor()
     assert "over the limit of 32 MB" in machine.doctor()
 
@@ -83,9 +77,7 @@ def test_no_query_runs_until_something_is_due(machine):
 
 def test_sixteen_clients_at_once_start_one_runner_and_lose_nothing(machine):
     with ThreadPoolExecutor(16) as pool:
-        list(
-            pool.map(lambda number: machine.session(f"s{number % 4}").turn(read(f"m{number}.py")), range(16))
-        )
+        list(pool.map(lambda number: machine.session(f"s{number % 4}").turn(read(f"m{number}.py")), range(16)))
     wait_until(lambda: len(runners(machine)) == 1)
     assert machine.sql(
         "SELECT count(*), count(DISTINCT tool_use_id), (SELECT count(*) FROM hook_events) FROM tool_calls"
@@ -162,23 +154,17 @@ def test_state_is_private(machine):
     machine.hook(b"")
     machine.run("report")
     open_to_others = [
-        path
-        for path in (machine.state, *machine.state.rglob("*"))
-        if stat.S_IMODE(path.stat().st_mode) & 0o077
+        path for path in (machine.state, *machine.state.rglob("*")) if stat.S_IMODE(path.stat().st_mode) & 0o077
     ]
     assert open_to_others == []
 
 
 def test_long_paths_with_spaces_quotes_and_other_scripts(make_machine):
-    machine = make_machine(
-        state="état [1] d'été/" + "長い" * 30 + "/" + "x" * 60, project="mon projet 'ü' $HOME"
-    )
+    machine = make_machine(state="état [1] d'été/" + "長い" * 30 + "/" + "x" * 60, project="mon projet 'ü' $HOME")
     machine.run("init")
     settings = json.loads((machine.project / ".claude/settings.local.json").read_text())
     command = settings["hooks"]["Stop"][0]["hooks"][0]["command"]
-    assert "naïve file.py" in machine.session(command=command, env={"KIBITZER_HOME": ""}).fail_twice(
-        "naïve file.py"
-    )
+    assert "naïve file.py" in machine.session(command=command, env={"KIBITZER_HOME": ""}).fail_twice("naïve file.py")
     assert machine.runner_pid()
     assert machine.value("SELECT DISTINCT project FROM tool_calls") == str(machine.project)
     machine.run("doctor")
@@ -295,8 +281,15 @@ def test_a_full_or_read_only_disk(machine, fault, cure):
         assert cure in machine.run("doctor", code=1).stdout
         assert machine.value("SELECT count(*) FROM coach_suggestions") == 1
 
-        subprocess.run(
-            f"mount -o remount,rw {machine.state} && rm -f {machine.state}/filler", shell=True, check=True
-        )
+        subprocess.run(f"mount -o remount,rw {machine.state} && rm -f {machine.state}/filler", shell=True, check=True)
         assert machine.session("afterwards").fail_twice()
         assert machine.value("SELECT count(*) FROM coach_suggestions") == 2
+
+
+def test_a_journal_that_was_deleted_and_begun_again_is_stored_whole(machine):
+    agent = machine.session()
+    agent.turn(read("a.py"))
+    assert machine.value(CALLS) == 1
+    journal.journal_path(machine.home, "s1").unlink()
+    agent.turns(*(read(f"m{number}.py") for number in range(4)))
+    assert machine.value("SELECT list(sequence_number ORDER BY called_at) FROM tool_calls") == [1, 2, 3, 4, 5]

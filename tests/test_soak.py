@@ -34,9 +34,7 @@ def work(machine, number):
         calls = [failed_edit(name), failed_edit(name), edit(name), read(name), bash("pytest")]
         event = agent.batch(*rng.choices(calls, k=rng.choice([1, 1, 3])))
         if rng.random() < 0.05:
-            event = machine.session(f"s{number}").event(
-                rng.choice(["UserPromptSubmit", "Stop"]), prompt="Go on"
-            )
+            event = machine.session(f"s{number}").event(rng.choice(["UserPromptSubmit", "Stop"]), prompt="Go on")
         marks.append((f"{number}-{len(marks)}", len(event.get("tool_calls", []))))
         started = time.monotonic()
         if said := advice(machine.hook(event | {"mark": marks[-1][0]})):
@@ -78,9 +76,7 @@ def test_soak(machine):
     machine.run("init")
     done, counts = threading.Event(), Counter()
     with ThreadPoolExecutor(SESSIONS + 2) as pool:
-        troubles = [
-            pool.submit(trouble, machine, done, counts) for trouble in (disturb_the_runner, use_the_store)
-        ]
+        troubles = [pool.submit(trouble, machine, done, counts) for trouble in (disturb_the_runner, use_the_store)]
         try:
             results = list(pool.map(lambda number: work(machine, number), range(SESSIONS)))
         finally:
@@ -93,14 +89,9 @@ def test_soak(machine):
 
     stored = machine.sql("SELECT payload->>'$.details.mark' FROM hook_events WHERE origin <> 'import'")
     assert sorted(stored) == sorted((mark,) for mark, _ in marks)
-    calls = machine.sql(
-        "SELECT count(*), count(DISTINCT tool_use_id) FROM tool_calls WHERE session_id GLOB 's[0-9]*'"
-    )
+    calls = machine.sql("SELECT count(*), count(DISTINCT tool_use_id) FROM tool_calls WHERE session_id GLOB 's[0-9]*'")
     assert calls == [(sum(size for _, size in marks),) * 2]
-    assert (
-        machine.value("SELECT count(*) FROM tool_calls WHERE session_id LIKE 'synthetic%'")
-        == 50 * counts["imports"]
-    )
+    assert machine.value("SELECT count(*) FROM tool_calls WHERE session_id LIKE 'synthetic%'") == 50 * counts["imports"]
 
     given = machine.sql("SELECT session_id, agent_id, message, suggestion_type FROM coach_suggestions")
     assert len({(session, agent, kind) for session, agent, _, kind in given}) == len(given)
@@ -109,7 +100,5 @@ def test_soak(machine):
     assert all(f"{session}_{agent}.py" in said for session, agent, said in heard if ".py" in said)
     assert longest < HOSTS["claude"].timeout
     assert counts["kills"]
-    print(
-        f"\n{len(marks)} events, {calls[0][0]} calls, {len(heard)} suggestions heard of {len(given)} recorded,"
-    )
+    print(f"\n{len(marks)} events, {calls[0][0]} calls, {len(heard)} suggestions heard of {len(given)} recorded,")
     print(f"longest hook {longest:.1f} s; {dict(counts)}")

@@ -18,16 +18,11 @@ def call(name, **arguments):
 def test_queries_over_recent_calls_and_suggestions(machine):
     machine.session("first").fail_twice()
     machine.session("first").turn(read("a.py"))
-    machine.session("second").turns(
-        call("run_tests"), call("file_edit"), *[call("file_search", pattern="x")] * 3
-    )
+    machine.session("second").turns(call("run_tests"), call("file_edit"), *[call("file_search", pattern="x")] * 3)
 
-    repeats = "SELECT arguments->>'pattern' AS term, count(*) FROM recent_tool_calls(5) WHERE tool_name = 'file_search' GROUP BY ALL"
+    repeats = "SELECT arguments->>'pattern' AS term, count(*) FROM recent_tool_calls(3) GROUP BY ALL"
     assert machine.sql(repeats) == [("x", 3)]
-    assert (
-        machine.value("SELECT max(sequence_number) FROM recent_tool_calls(20) WHERE tool_name = 'run_tests'")
-        == 1
-    )
+    assert machine.value("SELECT max(sequence_number) FROM recent_tool_calls(20) WHERE tool_name = 'run_tests'") == 1
     assert machine.rows("sql", "SELECT tool_name FROM moment", "--session", "fir") == [{"tool_name": "Read"}]
     assert machine.sql(
         "SELECT suggestion_type, avg(followed::INTEGER) FROM coach_suggestions WHERE followed GROUP BY ALL"
@@ -80,10 +75,10 @@ def test_text_stays_text_in_every_format(machine):
 
 
 def test_json_holds_every_type(machine):
-    query = """SELECT 1.5 AS a, 'nan'::DOUBLE AS a, DATE '2027-01-02' AS c, '{"x": 1}'::JSON AS d, INTERVAL 1 DAY AS e"""
-    assert machine.rows("sql", query) == [
-        {"a": 1.5, "a_2": None, "c": "2027-01-02", "d": {"x": 1}, "e": "P1D"}
-    ]
+    query = (
+        """SELECT 1.5 AS a, 'nan'::DOUBLE AS a, DATE '2027-01-02' AS c, '{"x": 1}'::JSON AS d, INTERVAL 1 DAY AS e"""
+    )
+    assert machine.rows("sql", query) == [{"a": 1.5, "a_2": None, "c": "2027-01-02", "d": {"x": 1}, "e": "P1D"}]
 
 
 def test_the_prompt_lists_tables_survives_errors_and_keeps_history(machine):

@@ -29,9 +29,7 @@ class Transcript:
         for number, (call_id, call) in enumerate(zip(ids, calls, strict=True), start=1):
             use = {"type": "tool_use", "id": call_id, "name": call["tool_name"], "input": call["tool_input"]}
             usage = {"input_tokens": 3, "output_tokens": 10 * number, "cache_read_input_tokens": 100}
-            self.line(
-                "assistant", {"id": f"msg_{name}", "model": self.model, "content": [use], "usage": usage}
-            )
+            self.line("assistant", {"id": f"msg_{name}", "model": self.model, "content": [use], "usage": usage})
         for call_id, call in zip(ids, calls, strict=True):
             text = call["tool_response"]
             failed = text.startswith(("<tool_use_error>", "Exit code", "The user doesn't"))
@@ -49,6 +47,4 @@ class Transcript:
         return "".join(json.dumps(line) + "\n" for line in self.lines)
 
     def save(self, machine, name=None):
-        return machine.write(
-            machine.user / ".claude/projects/app" / (name or f"{self.session_id}.jsonl"), self.text
-        )
+        return machine.write(machine.user / ".claude/projects/app" / (name or f"{self.session_id}.jsonl"), self.text)

@@ -67,9 +67,7 @@ class Backtest:
         queries = [query for plan in plans for query in (plan.pattern, plan.follow) if query]
         columns = dict.fromkeys([*(name for query in queries for name in query.columns), "tags"])
         chunks = (
-            tables.fetch_column(self._connection, "SELECT DISTINCT chunk FROM threads ORDER BY ALL")
-            if plans
-            else []
+            tables.fetch_column(self._connection, "SELECT DISTINCT chunk FROM threads ORDER BY ALL") if plans else []
         )
         findings: list[Row] = []
         for done, chunk in enumerate(chunks, start=1):
@@ -136,9 +134,7 @@ class Backtest:
         for plan in plans:
             due = f"situation IN ({', '.join(map(str, plan.rules))}) AND {is_due_sql(plan.rule)}"
             if plan.rule.pattern.skip_unless:
-                due += (
-                    f" AND (thread, sequence_number) IN ({worth_running_sql(plan.rule, plan.pattern.back)})"
-                )
+                due += f" AND (thread, sequence_number) IN ({worth_running_sql(plan.rule, plan.pattern.back)})"
             with self._blaming(plan):
                 found = self._sandbox.find(
                     plan.pattern, f"SELECT {MOMENT_COLUMNS} FROM moments WHERE {due}", per_thread

@@ -9,9 +9,7 @@ from kibitzer.calls.row import thread_key
 from kibitzer.store.tables import Connection, fetch
 
 
-def calls_around(
-    store: Connection, findings: Sequence[Mapping[str, Any]], reach: int
-) -> list[list[dict[str, Any]]]:
+def calls_around(store: Connection, findings: Sequence[Mapping[str, Any]], reach: int) -> list[list[dict[str, Any]]]:
     places = [
         {
             "number": number,

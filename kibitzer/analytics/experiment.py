@@ -68,9 +68,7 @@ def run_experiment(
     with current_store(home, notify) as store:
         sessions = scope.sessions_where(store)
     result = Experiment(list(values))
-    with Backtest(
-        home, sessions, f"contains(lower(model), {literal(model.lower())})" if model else "true"
-    ) as backtest:
+    with Backtest(home, sessions, f"contains(lower(model), {literal(model.lower())})" if model else "true") as backtest:
         for combination in itertools.product(*values.values()):
             chosen = dict(zip(values, combination, strict=True))
             findings = backtest.run(_trying(setup_for, named, chosen) if named else setup_for, progress)
@@ -106,9 +104,6 @@ def _values_to_try(settings: Sequence[str], patterns: list[Pattern]) -> dict[str
         if faults:
             raise KibitzerError(f"--set {faults[0]}")
         values[next(iter(tried[0]))] = [value for each in tried for value in each.values()]
-    if (
-        len(list(itertools.islice(itertools.product(*values.values()), MAX_COMBINATIONS + 1)))
-        > MAX_COMBINATIONS
-    ):
+    if len(list(itertools.islice(itertools.product(*values.values()), MAX_COMBINATIONS + 1))) > MAX_COMBINATIONS:
         raise KibitzerError(f"--set makes more than {MAX_COMBINATIONS} combinations; try fewer values")
     return values

@@ -41,9 +41,7 @@ def export(store: Connection, folder: Path, scope: Scope, with_text: bool) -> di
     if folder.exists() and any(folder.iterdir()) and not (folder / MANIFEST).exists():
         raise KibitzerError(f"{folder} holds other files; choose an empty folder or an earlier export")
     folder.mkdir(parents=True, exist_ok=True)
-    store.execute(
-        sql_with("store/export", sessions=scope.sessions_where(store), label=project_label("project"))
-    )
+    store.execute(sql_with("store/export", sessions=scope.sessions_where(store), label=project_label("project")))
     written = {}
     with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
         for table, time in (_TABLES | _TEXT_TABLES if with_text else _TABLES).items():
@@ -73,9 +71,7 @@ def combined(folders: Sequence[Path]) -> Iterator[Connection]:
         try:
             _load(connection, found)
         except duckdb.Error as error:
-            raise KibitzerError(
-                f"an export cannot be read ({str(error).splitlines()[0]}); export it again"
-            ) from None
+            raise KibitzerError(f"an export cannot be read ({str(error).splitlines()[0]}); export it again") from None
         yield connection
 
 
@@ -104,9 +100,7 @@ def _manifests(folder: Path) -> list[Path]:
     """An export, or a folder of them."""
     found = [folder / MANIFEST] if (folder / MANIFEST).exists() else sorted(folder.glob(f"*/{MANIFEST}"))
     if not found:
-        raise KibitzerError(
-            f"{folder} is not an export (it has no {MANIFEST}); make one with `kibitzer export`"
-        )
+        raise KibitzerError(f"{folder} is not an export (it has no {MANIFEST}); make one with `kibitzer export`")
     return found
 
 

@@ -31,10 +31,7 @@ def select_for_forgetting(home: Home, scope: Scope, before: datetime | None) -> 
         }
         sessions = store.execute(sql("store/sessions_to_forget"), given).fetchall()
     now = datetime.now(UTC)
-    bans = [
-        ("session", session_id, max(now, ended_at.replace(tzinfo=UTC)))
-        for session_id, _, ended_at in sessions
-    ]
+    bans = [("session", session_id, max(now, ended_at.replace(tzinfo=UTC))) for session_id, _, ended_at in sessions]
     if not scope.session:
         bans += [
             ("project" if name else "everything", name, before or now)
@@ -52,19 +49,12 @@ def forget_sessions(home: Home, doomed: Doomed) -> None:
     draft = home.run / "forgetting.duckdb"
     with database.writing(home) as store:
         store_journals(home, store)
-        store.execute(
-            "CREATE TEMP TABLE doomed AS SELECT unnest(?::VARCHAR[]) AS session_id", [doomed.session_ids]
-        )
+        store.execute("CREATE TEMP TABLE doomed AS SELECT unnest(?::VARCHAR[]) AS session_id", [doomed.session_ids])
         store.execute(sql("store/forget"))
         store.execute("CREATE TEMP TABLE bans (kind VARCHAR, name VARCHAR, up_to TIMESTAMP)")
-        tables.insert(
-            store, "bans", [dict(zip(("kind", "name", "up_to"), ban, strict=True)) for ban in doomed.bans]
-        )
+        tables.insert(store, "bans", [dict(zip(("kind", "name", "up_to"), ban, strict=True)) for ban in doomed.bans])
         store.execute("INSERT INTO forgotten SELECT kind, md5(name), up_to FROM bans")
-        holders = "SELECT DISTINCT table_name FROM duckdb_columns() JOIN duckdb_tables() USING (table_oid, table_name, database_name)"
-        for table in tables.fetch_column(
-            store, f"{holders} WHERE database_name = 'store' AND column_name = 'session_id'"
-        ):
+        for table in tables.fetch_column(store, sql("store/session_tables")):
             store.execute(f"DELETE FROM {table} WHERE session_id IN (FROM doomed)")
         for session_id in gone:
             path = journal.journal_path(home, session_id)
@@ -85,7 +75,13 @@ def forget_sessions(home: Home, doomed: Doomed) -> None:
 
 def _remove_traces(home: Home) -> None:
     """Everything else that may quote a session, and can be made again or done without."""
-    for path in (home.problems, home.sql_history, *home.cache.iterdir(), *home.run.glob("*.duckdb*")):
+    for path in (
+        home.problems,
+        home.sql_history,
+        *home.cache.iterdir(),
+        *home.data.glob("*.orphaned-wal"),
+        *home.run.glob("*.duckdb*"),
+    ):
         path.unlink(missing_ok=True)
     for folder in home.run.glob("staging-*"):
         shutil.rmtree(folder)

@@ -26,11 +26,7 @@ def feed(bench: Workbench) -> list[Row]:
     return [
         *({"kind": "pattern", **row} for row in rows("verdicts")),
         *rows("habits"),
-        *(
-            {"kind": "underused_tool", "subject": row["tool"], **row}
-            for row in rows("unused_tools")
-            if row["verdict"]
-        ),
+        *({"kind": "underused_tool", "subject": row["tool"], **row} for row in rows("unused_tools") if row["verdict"]),
         *({"kind": "cadence", "subject": row["model"], **row} for row in rows("cadence")),
     ]
 
@@ -43,9 +39,7 @@ def instructions_file(root: Path) -> Path:
 def apply(path: Path, rows: list[Row], project: str, write: bool) -> str:
     """Returns the diff. Every byte outside the block stays as it is."""
     promoted = [row for row in rows if row["verdict"] == "promote" and row.get("project") in (None, project)]
-    instructions = dict.fromkeys(
-        " ".join(row["instruction"].split()) for row in promoted if row["instruction"]
-    )
+    instructions = dict.fromkeys(" ".join(row["instruction"].split()) for row in promoted if row["instruction"])
     before = files.read_text(path, newline="") if path.exists() else ""
     newline = "\r\n" if "\r\n" in before else "\n"
     lines = [
@@ -69,9 +63,7 @@ def _with_block(path: Path, text: str, block: str, newline: str) -> str:
         gap = newline * (2 - text.endswith("\n")) if text else ""
         return text + gap + block + newline if block else text
     if text.count(BEGIN) != 1 or text.count(END) != 1 or text.index(END) < text.index(BEGIN):
-        raise KibitzerError(
-            f"{path} should hold {BEGIN} and then {END}, once each; mend the markers and try again"
-        )
+        raise KibitzerError(f"{path} should hold {BEGIN} and then {END}, once each; mend the markers and try again")
     head, rest = text.split(BEGIN)
     tail = rest.split(END)[1]
     return head + block + tail if block else head.removesuffix(newline) + tail.removeprefix(newline)

@@ -1,5 +1,6 @@
 """Hook events or transcripts through the live coach, in a store that is thrown away."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -81,10 +82,11 @@ def _holds_hook_events(path: Path) -> bool:
 
 def _replay_hook_events(desk: Desk, path: Path, notify: Callable[[str], None]) -> int:
     started = (datetime.now(UTC) - _EPOCH) // timedelta(microseconds=1)
+    environment = {name: os.environ[name] for name in ("HOME", "PATH") if name in os.environ}
     events = 0
     with path.open("rb") as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), start=1):
-            header = {"id": f"{started}-{number}", "time": started + number, "options": {}, "environment": {}}
+            header = {"id": f"{started}-{number}", "time": started + number, "options": {}, "environment": environment}
             try:
                 if line.strip():
                     desk.handle(read_request(header, line), deadline=float("inf"))
@@ -99,9 +101,7 @@ def _replay_transcripts(desk: Desk, paths: Sequence[Path], notify: Callable[[str
     skips = Skips()
     subagents = [folder for path in paths if (folder := path.with_suffix("") / "subagents").is_dir()]
     groups = by_session(find_transcripts([*paths, *subagents], skips))
-    sessions = [
-        [event for events, _ in read_session(group, skips, []) for event in events] for group in groups
-    ]
+    sessions = [[event for events, _ in read_session(group, skips, []) for event in events] for group in groups]
     # As in an import, the session that ended first owns what it shares with a fork.
     seen: set[str] = set()
     for events in sorted(filter(None, sessions), key=lambda events: events[-1].received_at):

@@ -40,9 +40,7 @@ def available(home: Home) -> dict[str, Report]:
         home.config,
         *([Path(place.root, ".kibitzer")] if is_trusted(home, place.project) else []),
     ]
-    return {
-        path.stem.lower(): Report(path) for folder in folders for path in sorted(folder.glob("reports/*.sql"))
-    }
+    return {path.stem.lower(): Report(path) for folder in folders for path in sorted(folder.glob("reports/*.sql"))}
 
 
 def find_report(home: Home, name: str) -> Report:
@@ -50,7 +48,5 @@ def find_report(home: Home, name: str) -> Report:
         return Report(Path(name))
     reports = available(home)
     if (key := name.lower().replace("-", "_")) not in reports:
-        raise KibitzerError(
-            f"{unknown_name('report', name, reports)} (`kibitzer report --list` describes them)"
-        )
+        raise KibitzerError(f"{unknown_name('report', name, reports)} (`kibitzer report --list` describes them)")
     return reports[key]

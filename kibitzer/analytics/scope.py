@@ -20,9 +20,7 @@ class Scope:
         """The stored projects that a folder or a folder's name means."""
         if self.project is None:
             return None
-        known = fetch_column(
-            store, "SELECT DISTINCT project FROM sessions WHERE project IS NOT NULL ORDER BY ALL"
-        )
+        known = fetch_column(store, "SELECT DISTINCT project FROM sessions WHERE project IS NOT NULL ORDER BY ALL")
         given = Path(self.project).expanduser()
         meant = find_place(str(given.resolve())).project if given.is_dir() else given.as_posix()
         labels = fetch_column(store, f"SELECT {project_label('?')}", [meant])
@@ -38,7 +36,9 @@ class Scope:
         """The start of an id is enough."""
         if self.session is None:
             return None
-        query = "SELECT session_id FROM sessions WHERE starts_with(session_id, ?) ORDER BY length(session_id), 1 LIMIT 2"
+        query = (
+            "SELECT session_id FROM sessions WHERE starts_with(session_id, ?) ORDER BY length(session_id), 1 LIMIT 2"
+        )
         found = fetch_column(store, query, [self.session])
         if len(found) != 1 and self.session not in found:
             problem = "several sessions start" if found else "no stored session starts"

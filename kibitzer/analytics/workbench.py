@@ -22,9 +22,7 @@ from kibitzer.store import tables
 from kibitzer.store.tables import Connection
 from kibitzer.workspace.project import current_place
 
-_READS_THE_MOMENT = re.compile(
-    rf"(?i)\b(?:moment|recent_tool_calls|next_tool_calls|{'|'.join(HISTORY_MACROS)})\b"
-)
+_READS_THE_MOMENT = re.compile(rf"(?i)\b(?:moment|recent_tool_calls|next_tool_calls|{'|'.join(HISTORY_MACROS)})\b")
 _ROWS_AT_A_TIME = 2000
 
 
@@ -67,18 +65,14 @@ class Workbench:
         names: list[str] = []
         for name, *_ in description:
             names.append(name if name not in names else f"{name}_{len(names) + 1}")
-        json_columns = [
-            name for name, column in zip(names, description, strict=True) if str(column[1]) == "JSON"
-        ]
+        json_columns = [name for name, column in zip(names, description, strict=True) if str(column[1]) == "JSON"]
 
         def rows() -> Iterator[dict[str, Any]]:
             with _plain_errors():
                 while names and (batch := result.fetchmany(_ROWS_AT_A_TIME)):
                     for values in batch:
                         row = dict(zip(names, values, strict=True))
-                        yield row | {
-                            name: json.loads(row[name]) for name in json_columns if row[name] is not None
-                        }
+                        yield row | {name: json.loads(row[name]) for name in json_columns if row[name] is not None}
 
         return Result(names, rows())
 
@@ -120,9 +114,7 @@ class Workbench:
             for name, each in setup.patterns.items()
         ]
         tables.insert(self.connection, "patterns", described)
-        models = tables.fetch_column(
-            self.connection, "SELECT DISTINCT model FROM tool_calls WHERE model IS NOT NULL"
-        )
+        models = tables.fetch_column(self.connection, "SELECT DISTINCT model FROM tool_calls WHERE model IS NOT NULL")
         frequencies = [{"model": model, "frequency": setup.settings.frequency(model)} for model in models]
         tables.insert(self.connection, "model_frequencies", frequencies)
 
@@ -136,9 +128,7 @@ def workbench(
     notify: Notify = lambda _: None,
 ) -> Iterator[Workbench]:
     opened = (
-        exports.combined([Path(folder) for folder in from_exports])
-        if from_exports
-        else current_store(home, notify)
+        exports.combined([Path(folder) for folder in from_exports]) if from_exports else current_store(home, notify)
     )
     with opened as connection:
         yield Workbench(home, connection, scope, by)

@@ -48,8 +48,7 @@ class Classifier:
         return [
             name
             for name, provider in self._providers.items()
-            if _any_match([tool_name], provider.get("tools", []))
-            or _any_match([server], provider.get("servers", []))
+            if _any_match([tool_name], provider.get("tools", [])) or _any_match([server], provider.get("servers", []))
         ]
 
     def _offers(
@@ -101,9 +100,7 @@ class Classifier:
             row.search_term = searches[0].operands[0]
         elif searches and sum(option in ("-name", "-iname") for option in searches[0].options) == 1:
             row.search_term = searches[0].operands[-1] if "-exec" not in searches[0].options else None
-        touching = [
-            step for action in ("edit", "read") for step in steps if action in step.actions and step.operands
-        ]
+        touching = [step for action in ("edit", "read") for step in steps if action in step.actions and step.operands]
         if not touching or touching[0].operands[-1].startswith(("$", "~")):
             return None
         step = touching[0]
@@ -122,18 +119,12 @@ def _folder_of(step: Step, cwd: str | None) -> str | None:
 
 def _stored_step(step: Step, cwd: str | None, root: str | None) -> ShellStep:
     """With its text as it would run from the project's root."""
-    text = (
-        step.text.replace(root + "/", "").replace(f" -C {root} ", " ")
-        if root and len(root) > 1
-        else step.text
-    )
+    text = step.text.replace(root + "/", "").replace(f" -C {root} ", " ") if root and len(root) > 1 else step.text
     folder = _folder_of(step, cwd)
     if folder and folder != root:
         text = f"cd {relative(folder, root) or step.folder or folder} && {text}"
     narrowing = vocabulary("commands")["syntax"]["narrowing_options"]
-    partial = any(name not in _WHOLE_TREE for name in step.operands) or any(
-        o in narrowing for o in step.options
-    )
+    partial = any(name not in _WHOLE_TREE for name in step.operands) or any(o in narrowing for o in step.options)
     return ShellStep(step.actions, step.name[:80], text[:200], step.piped, partial)
 
 
@@ -177,6 +168,4 @@ def file_kind(path: str) -> str:
 @cache
 def _built_in_digest() -> str:
     rules = [SQL / "vocabulary" / f"{name}.toml" for name in ("commands", "outcomes", "tools")]
-    return digest(
-        VERSION, *(path.read_bytes() for path in [*rules, *sorted((SQL / "history").glob("*.sql"))])
-    )
+    return digest(VERSION, *(path.read_bytes() for path in [*rules, *sorted((SQL / "history").glob("*.sql"))]))

@@ -103,9 +103,7 @@ class CommandClassifier:
         def step(actions: Iterable[str], named: int = 0) -> list[Step]:
             inert = any(option in self._syntax["inert_options"] for option in options)
             kept = () if inert else tuple(dict.fromkeys(action for action in actions if action != "none"))
-            return [
-                Step(kept, " ".join([program, *operands[:named]]), tuple(operands[named:]), tuple(options))
-            ]
+            return [Step(kept, " ".join([program, *operands[:named]]), tuple(operands[named:]), tuple(options))]
 
         own, named = self._own.match(program, operands, options)
         if own:
@@ -125,9 +123,7 @@ class CommandClassifier:
         if "shells" in kinds and rest and any(re.fullmatch(r"-[a-z]*c", option) for option in options):
             return list(self._line(rest[0], depth + 1))
         if "shells" in kinds or "interpreters" in kinds:
-            is_inline = any(
-                word in ("-c", "-e", "-") for word in words[1 : places[0] + 1 if places else None]
-            )
+            is_inline = any(word in ("-c", "-e", "-") for word in words[1 : places[0] + 1 if places else None])
             inner = [] if is_inline else self._words(rest, depth + 1)
             if inner and inner[0].actions and "-m" not in options:  # a script
                 return [replace(inner[0], name=f"{program} {inner[0].name}")]
@@ -150,9 +146,7 @@ class CommandClassifier:
         stem, suffix = posixpath.splitext(posixpath.basename(path))
         if suffix[1:] in self._syntax["script_suffixes"]:
             return [action for action in self._task(stem) if action != "none"] or ["run"]
-        return (
-            [self._tasks.get(stem, "run")] if "/" in path and not path.startswith(("/usr/", "/bin/")) else []
-        )
+        return [self._tasks.get(stem, "run")] if "/" in path and not path.startswith(("/usr/", "/bin/")) else []
 
 
 def _in_context(step: Step, command: SimpleCommand, folder: str) -> Step:
@@ -184,9 +178,7 @@ def _is_program(program: str, choices: str) -> bool:
 @lru_cache(maxsize=2000)
 def _value_options(program: str) -> frozenset[str]:
     tables = vocabulary("commands")["value_options"].items()
-    return frozenset(
-        option for programs, options in tables if _is_program(program, programs) for option in options
-    )
+    return frozenset(option for programs, options in tables if _is_program(program, programs) for option in options)
 
 
 def _split_options(program: str, words: list[str]) -> tuple[list[int], list[str]]:

@@ -67,9 +67,7 @@ class _Twins:
         for number, call in enumerate(event.payload.calls):
             # Gemini CLI's hooks carry no ids, and Codex's transcript has another id for a failed patch.
             may_differ = call.id_is_ours or event.payload.silent_if_failed
-            alike = (
-                self._by_input.get((event.agent_id, call.tool_name, call.input_hash)) if may_differ else None
-            )
+            alike = self._by_input.get((event.agent_id, call.tool_name, call.input_hash)) if may_differ else None
             if found := self._by_id.get((event.agent_id, call.tool_use_id)) or (alike and alike.popleft()):
                 place, twin = found
                 twin.tool_use_id = call.tool_use_id

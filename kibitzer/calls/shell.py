@@ -92,6 +92,5 @@ def _written_files(statement: Node, source: bytes) -> list[str]:
     return [
         _unquoted(target, source)
         for redirect in redirects
-        if redirect.children[0].type in (">", ">>", ">|")
-        and (target := redirect.child_by_field_name("destination"))
+        if redirect.children[0].type in (">", ">>", ">|") and (target := redirect.child_by_field_name("destination"))
     ]

@@ -204,9 +204,7 @@ class Timeline:
     def _offers(self, host: str, thread: Thread, classifier: Classifier) -> dict[str, str]:
         equipped = vocabulary("tools")["session"]["fully_equipped_subagents"]
         found = self.workspace if thread.agent_id is None or thread.agent_type in equipped else Workspace()
-        offers = classifier.offers(
-            host, tuple(found.servers), tuple(found.programs), frozenset(thread.providers_used)
-        )
+        offers = classifier.offers(host, tuple(found.servers), tuple(found.programs), frozenset(thread.providers_used))
         if "logged_tests" in offers and "test" not in found.blq_commands:  # blq runs only registered commands
             return {capability: tool for capability, tool in offers.items() if capability != "logged_tests"}
         return offers
@@ -307,9 +305,7 @@ def _tags(row: ToolCall, earlier: deque[ToolCall]) -> list[str]:
         "file_tool": "shell" not in row.actions and not _ON_FILES.isdisjoint(row.actions),
         "rename": row.renamed_from,
         "stale_import": row.imports,
-        "repeat": any(
-            row.input_hash == each.input_hash and row.output_hash == each.output_hash for each in latest
-        ),
+        "repeat": any(row.input_hash == each.input_hash and row.output_hash == each.output_hash for each in latest),
         "mode": row.mode_switches != (latest[0].mode_switches if latest else 0),
     }
     return [*row.actions, row.outcome, *(name for name, holds in facts.items() if holds)]

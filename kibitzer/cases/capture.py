@@ -65,7 +65,8 @@ def _case(store: Connection, finding: Row) -> Row:
     session_id, agent_id = finding["session_id"], finding["agent_id"]
     calls = tables.fetch(
         store,
-        "FROM tool_calls WHERE session_id = ? AND agent_id IS NOT DISTINCT FROM ? AND sequence_number <= ? ORDER BY sequence_number",
+        "FROM tool_calls WHERE session_id = ? AND agent_id IS NOT DISTINCT FROM ? "
+        "AND sequence_number <= ? ORDER BY sequence_number",
         [session_id, agent_id, finding["sequence_number"]],
     )
     events = in_order(stored_events(store, [session_id])[session_id])
@@ -76,9 +77,7 @@ def _case(store: Connection, finding: Row) -> Row:
         for call in event.payload.calls
         if not event.payload.batched or event.payload.tool_calls
     }
-    earlier = [
-        event.payload for event in events if event.received_at <= calls[-1]["called_at"].replace(tzinfo=UTC)
-    ]
+    earlier = [event.payload for event in events if event.received_at <= calls[-1]["called_at"].replace(tzinfo=UTC)]
     workspace = next((payload.workspace for payload in reversed(earlier) if payload.workspace), Workspace())
     history = store.execute(sql("history/known_to_session"), {"session": session_id}).fetchall()
     case = {
@@ -86,9 +85,7 @@ def _case(store: Connection, finding: Row) -> Row:
         "model": finding["model"] or "unknown",
         "agent_type": agent_id and "general-purpose",
         "permission_mode": calls[-1]["permission_mode"],
-        "workspace": msgspec.to_builtins(
-            msgspec.structs.replace(workspace, default_mode=None, outside_check_at=None)
-        ),
+        "workspace": msgspec.to_builtins(msgspec.structs.replace(workspace, default_mode=None, outside_check_at=None)),
         "history": {table: json.loads(rows) for table, rows in history if rows},
         "calls": list(_steps(calls, {key: msgspec.to_builtins(call) for key, call in recorded.items()})),
     }
@@ -107,9 +104,7 @@ def _steps(calls: list[Row], recorded: dict[str, Row]) -> Iterator[Row]:
             yield {"prompt": call["prompt"] or ""}
         if call["mode"] != before["mode"]:
             yield {"mode": call["mode"]}
-        facts = {
-            name: value for name, value in recorded.get(call["tool_use_id"], {}).items() if name in _FACTS
-        }
+        facts = {name: value for name, value in recorded.get(call["tool_use_id"], {}).items() if name in _FACTS}
         yield {
             "tool": call["tool_name"],
             "input": json.loads(call["arguments"]),
@@ -135,9 +130,7 @@ def _inline(value: Any) -> str:
     """TOML has no null, so those entries are left out."""
     if isinstance(value, dict):
         entries = (
-            f"{tomlkit.key(key).as_string()} = {_inline(item)}"
-            for key, item in value.items()
-            if item is not None
+            f"{tomlkit.key(key).as_string()} = {_inline(item)}" for key, item in value.items() if item is not None
         )
         return f"{{ {', '.join(entries)} }}"
     if isinstance(value, list):

@@ -69,17 +69,12 @@ def own_case_file(home: Home, pattern: Pattern) -> Path:
     """Where new cases go: beside the pattern, unless it is built in."""
     if pattern.layer == "file":
         return pattern.path.with_suffix(".toml")
-    return (
-        (home.config if pattern.layer == "built-in" else pattern.path.parent.parent)
-        / "cases"
-        / f"{pattern.id}.toml"
-    )
+    return (home.config if pattern.layer == "built-in" else pattern.path.parent.parent) / "cases" / f"{pattern.id}.toml"
 
 
 def read_cases(path: Path) -> list[Case]:
     document = {
-        key.lower(): value
-        for key, value in parse_toml(files.read_text(path, MAX_CASE_FILE_BYTES), path).items()
+        key.lower(): value for key, value in parse_toml(files.read_text(path, MAX_CASE_FILE_BYTES), path).items()
     }
     if stray := document.keys() - {"case"}:
         raise KibitzerError(f"{path}: {unknown_name('key', min(stray), ['case'])}")

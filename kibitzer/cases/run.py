@@ -81,8 +81,7 @@ def _history(case: Case, root: Path) -> snapshots.History:
     stamp = {"project": root.as_posix(), "learned_at": "2019-01-01 00:00:00"}
     return {
         table: [
-            row | stamp | {"session_id": f"{root.name}-{row.get('session_id')}"}
-            for row in case.history.get(table, [])
+            row | stamp | {"session_id": f"{root.name}-{row.get('session_id')}"} for row in case.history.get(table, [])
         ]
         for table in snapshots.HISTORY_TABLES
     }
@@ -108,9 +107,7 @@ def _judge(expected: dict[str, Step], live: list[dict[str, Any]], bulk: list[dic
     if as_live != as_bulk:
         return f"live gives {as_live}, but a backtest gives {as_bulk}; is an order left undefined?"
     if [row["tool_use_id"] for row in live] != list(expected):
-        actual = (
-            f"fired at call {live[0]['sequence_number']}: {live[0]['message']}" if live else "stayed silent"
-        )
+        actual = f"fired at call {live[0]['sequence_number']}: {live[0]['message']}" if live else "stayed silent"
         wanted = f"fire at {next(iter(expected)).replace('-', ' ')}" if expected else "stay silent"
         return f"should {wanted}, but {actual}"
     for row in live:
@@ -118,5 +115,6 @@ def _judge(expected: dict[str, Step], live: list[dict[str, Any]], bulk: list[dic
         if isinstance(step.fires, str) and step.fires not in row["message"]:
             return f"{step.fires!r} is not in: {row['message']}"
         if step.followed is not None and step.followed != row["followed"]:
-            return f"followed should be {step.followed}, but is {'unknown' if row['followed'] is None else row['followed']}"
+            outcome = "unknown" if row["followed"] is None else row["followed"]
+            return f"followed should be {step.followed}, but is {outcome}"
     return None

@@ -29,9 +29,7 @@ class Script:
         self._count = 0
 
     def events(self, steps: list[Step]) -> Iterator[Event]:
-        yield self._event(
-            model.SESSION_START, Payload(workspace=msgspec.convert(self._case.workspace, Workspace))
-        )
+        yield self._event(model.SESSION_START, Payload(workspace=msgspec.convert(self._case.workspace, Workspace)))
         turn: Event | None = None
         for written, number in ((each, n) for each in steps for n in range(1, each.repeat + 1)):
             step = self._filled(written, number)
@@ -53,18 +51,14 @@ class Script:
             elif step.on_disk:
                 self._write(step.on_disk)
             else:
-                raise KibitzerError(
-                    "a step needs one of read, edit, run, search, tool, prompt, mode and on_disk"
-                )
+                raise KibitzerError("a step needs one of read, edit, run, search, tool, prompt, mode and on_disk")
         if turn:
             yield turn
 
     def _filled(self, step: Step, number: int) -> Step:
         root = msgspec.json.encode(self._root.as_posix())[1:-1]
         encoded = msgspec.json.encode(step).replace(ROOT.encode(), root)
-        return msgspec.json.decode(
-            encoded.replace(b"{n}", b"%d" % number) if step.repeat > 1 else encoded, type=Step
-        )
+        return msgspec.json.decode(encoded.replace(b"{n}", b"%d" % number) if step.repeat > 1 else encoded, type=Step)
 
     def _call(self, step: Step) -> Call | None:
         shorthands: list[tuple[str | None, str, dict[str, Any]]] = [

@@ -82,13 +82,9 @@ def stop() -> None:
 
     home = Home.locate()
     stopped = stop_runners(home)
-    click.echo(
-        f"Stopped the runner (pid {', '.join(map(str, stopped))})." if stopped else "No runner was running."
-    )
+    click.echo(f"Stopped the runner (pid {', '.join(map(str, stopped))})." if stopped else "No runner was running.")
     if home.journals.exists() and not keep_house(home):
-        click.echo(
-            "The journals could not be stored now; they keep everything. See `kibitzer doctor`.", err=True
-        )
+        click.echo("The journals could not be stored now; they keep everything. See `kibitzer doctor`.", err=True)
 
 
 @runner.command("plugin-command", hidden=True)

@@ -22,9 +22,7 @@ from kibitzer.cli.output import note, print_rows
 @click.option("--session", help="The moment of recent_tool_calls(n) is this session's latest call.")
 @from_option
 @format_option
-def sql(
-    query: str | None, file: Path | None, session: str | None, exports: Sequence[str], output_format: str
-) -> None:
+def sql(query: str | None, file: Path | None, session: str | None, exports: Sequence[str], output_format: str) -> None:
     """Run a read-only QUERY, given as text, as a .sql file or on standard input.
 
     With none, it opens a prompt.
@@ -42,12 +40,7 @@ def sql(
             result = bench.run(text)
             print_rows(result.rows, result.columns, output_format)
 
-    if (
-        query
-        and query.lower().endswith(".sql")
-        and "\n" not in query
-        and (" " not in query or files.stamp(query))
-    ):
+    if query and query.lower().endswith(".sql") and "\n" not in query and (" " not in query or files.stamp(query)):
         file = Path(query)
     if file:
         run(files.read_text(file))
@@ -61,9 +54,7 @@ def sql(
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option(
-    "--with-text", is_flag=True, help="Also export prompts, commands, paths, output excerpts and messages."
-)
+@click.option("--with-text", is_flag=True, help="Also export prompts, commands, paths, output excerpts and messages.")
 @scope_options
 @format_option
 def export(
@@ -84,16 +75,12 @@ def export(
     renew_base_rates()
     with current_store(Home.locate(), note) as store:
         written = exports.export(store, folder, Scope(project, since, until), with_text)
-    print_rows(
-        ({"table": table, "rows": rows} for table, rows in written.items()), ["table", "rows"], output_format
-    )
+    print_rows(({"table": table, "rows": rows} for table, rows in written.items()), ["table", "rows"], output_format)
 
 
 @click.command()
 @click.option("--session", help="This session; the start of its id is enough.")
-@click.option(
-    "--project", help="Every session that worked in this project: its folder, or the folder's name."
-)
+@click.option("--project", help="Every session that worked in this project: its folder, or the folder's name.")
 @click.option(
     "--older-than",
     "--before",
@@ -103,17 +90,13 @@ def export(
 )
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-def forget(
-    session: str | None, project: str | None, before: datetime | None, dry_run: bool, yes: bool
-) -> None:
+def forget(session: str | None, project: str | None, before: datetime | None, dry_run: bool, yes: bool) -> None:
     """Remove sessions for good. A later import does not bring them back."""
     from kibitzer.analytics.forget import forget_sessions, select_for_forgetting
     from kibitzer.analytics.scope import Scope
     from kibitzer.home import Home
 
-    if "" in (session, project) or not (
-        session or project or before
-    ):  # an unset shell variable must not mean all
+    if "" in (session, project) or not (session or project or before):  # an unset shell variable must not mean all
         raise click.UsageError("say what to forget: --session, --project or --older-than")
     home = Home.locate()
     doomed = select_for_forgetting(home, Scope(project, session=session), before)

@@ -42,9 +42,7 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
     home, started = Home.locate(), time.monotonic()
     if not paths:
         folders = [
-            folder
-            for name in ([host] if host else HOSTS)
-            for folder in HOSTS[name].transcript_folders(os.environ)
+            folder for name in ([host] if host else HOSTS) for folder in HOSTS[name].transcript_folders(os.environ)
         ]
         if not (paths := [folder for folder in folders if folder.is_dir()]):
             looked_in = ", ".join(map(str, folders)) or "the host's folder"
@@ -63,17 +61,13 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
         )
     else:
         row = vars(summary) | {"skipped": dict(summary.skips.counts)}
-        print_rows(
-            [row], ["sessions", "calls", "files", "unchanged_files", "bytes", "skipped"], output_format
-        )
+        print_rows([row], ["sessions", "calls", "files", "unchanged_files", "bytes", "skipped"], output_format)
 
 
 @click.command()
 @click.argument("names", metavar="[ID or FILE]...", nargs=-1)
 @click.option("--hits", is_flag=True, help="List each suggestion.")
-@click.option(
-    "--context", type=click.IntRange(1, 100), metavar="N", help="Show each among N calls on either side."
-)
+@click.option("--context", type=click.IntRange(1, 100), metavar="N", help="Show each among N calls on either side.")
 @click.option("--set", "settings", multiple=True, metavar="PARAM=A,B", help="Compare values of a threshold.")
 @scope_options
 @click.option("--model", help="Only models with this in their name.")
@@ -106,9 +100,7 @@ def backtest(
 
     home = Home.locate()
     with progress_bar("Backtesting") as progress:
-        result = run_experiment(
-            home, names, settings, Scope(project, since, until, session), model, progress, note
-        )
+        result = run_experiment(home, names, settings, Scope(project, since, until, session), model, progress, note)
     findings = [row for row in result.findings if trials or not row["trial"]]
     if context:
         with reading(home) as store:

@@ -13,13 +13,9 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what w
 
 
 @click.command()
-@click.option(
-    "--host", "host_name", type=HOST_CHOICE, default="claude", help="The agent to coach; claude by default."
-)
+@click.option("--host", "host_name", type=HOST_CHOICE, default="claude", help="The agent to coach; claude by default.")
 @_user_option
-@click.option(
-    "--per-call", is_flag=True, help="Hook each call, not each turn: for Claude Code before 2.1.124."
-)
+@click.option("--per-call", is_flag=True, help="Hook each call, not each turn: for Claude Code before 2.1.124.")
 @click.option("--mcp", is_flag=True, help="Also register the MCP server.")
 @click.option("--lessons/--no-lessons", default=None, help="Teach you short lessons. They spend your tokens.")
 @_dry_run_option

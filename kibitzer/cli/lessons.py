@@ -66,9 +66,7 @@ def show(lesson_id: str) -> None:
 
     lesson = records.find(lesson_log.read(Home.locate()), lesson_id)
     sender = f", shared by {lesson.shared_by}" if lesson.shared_by else ""
-    click.echo(
-        printable(f"# {lesson.title}\n{lesson.topic}, {lesson.level}{sender}\n\n{lesson.body.expandtabs(4)}")
-    )
+    click.echo(printable(f"# {lesson.title}\n{lesson.topic}, {lesson.level}{sender}\n\n{lesson.body.expandtabs(4)}"))
 
 
 @lessons.command()
@@ -99,9 +97,7 @@ def feedback(lesson_id: str, answer: str) -> None:
     from kibitzer.lessons import records
 
     click.echo(
-        records.give_feedback(
-            Home.locate(), lesson_id, "know" if answer == "know" else "dont_know", datetime.now(UTC)
-        )
+        records.give_feedback(Home.locate(), lesson_id, "know" if answer == "know" else "dont_know", datetime.now(UTC))
     )
 
 
@@ -115,9 +111,7 @@ def renew_profile() -> None:
     home, place = Home.locate(), current_place()
     stacks = learn_profile(home, Setups(home).current(*place).settings, place.project)
     topics = {topic for stack in stacks.values() for topic in stack}
-    note(
-        f"Your profile has {len(topics)} topics from {len(stacks)} projects. The notebook is {notebook.path(home)}"
-    )
+    note(f"Your profile has {len(topics)} topics from {len(stacks)} projects. The notebook is {notebook.path(home)}")
 
 
 @lessons.command()
@@ -126,9 +120,7 @@ def renew_profile() -> None:
 @click.option("--remove", is_flag=True, help="Take TOPIC out of the profile.")
 @click.option("--refresh", is_flag=True, help="Add what your history shows by now. Your own changes stay.")
 @format_option
-def profile(
-    topic: str | None, confidence: int | None, remove: bool, refresh: bool, output_format: str
-) -> None:
+def profile(topic: str | None, confidence: int | None, remove: bool, refresh: bool, output_format: str) -> None:
     """Show your topics, or set a TOPIC's CONFIDENCE from 0 to 10."""
     from kibitzer.home import Home
     from kibitzer.lessons.records import topic_name
@@ -196,9 +188,7 @@ def restore(path: Path) -> None:
     from kibitzer.home import Home
     from kibitzer.lessons import records
 
-    click.echo(
-        f"Restored the profile and the notebook, and added {records.restore(Home.locate(), path)} lessons."
-    )
+    click.echo(f"Restored the profile and the notebook, and added {records.restore(Home.locate(), path)} lessons.")
 
 
 @lessons.command()

@@ -23,9 +23,7 @@ class _Commands(click.Group):
             raise click.ClickException(f"{where}{error.strerror or error}. Mend that and try again") from None
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(VERSION, prog_name="kibitzer")
 @click.pass_context
 def cli(context: click.Context) -> None:

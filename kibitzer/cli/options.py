@@ -39,9 +39,7 @@ class When(click.ParamType[datetime]):
         text = str(value).strip().upper()
         try:
             if age := re.fullmatch(r"(\d+) ?(H|D|W|HOURS?|DAYS?|WEEKS?)", text):
-                return datetime.now(UTC) - timedelta(
-                    hours=int(age[1]) * {"H": 1, "D": 24, "W": 168}[age[2][0]]
-                )
+                return datetime.now(UTC) - timedelta(hours=int(age[1]) * {"H": 1, "D": 24, "W": 168}[age[2][0]])
             if day := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):
                 start = datetime(int(day[1]), int(day[2]), int(day[3]))
                 return (start + timedelta(days=self._is_end)).astimezone(UTC)

@@ -94,9 +94,7 @@ def _table(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
     from rich.text import Text
 
     def cell(value: object) -> str:
-        return _CONTROL.sub(
-            " ", f"{value:%Y-%m-%d %H:%M:%S}" if isinstance(value, datetime) else _text(value)
-        )
+        return _CONTROL.sub(" ", f"{value:%Y-%m-%d %H:%M:%S}" if isinstance(value, datetime) else _text(value))
 
     shown = list(islice(rows, MAX_TABLE_ROWS + 1))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -104,9 +102,7 @@ def _table(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
         is_number = any(type(row[index]) in (int, float) for row in shown)
         # Only prose wraps: ids and numbers stay whole.
         is_word = all(" " not in (text := cell(row[index])) and len(text) < 40 for row in shown)
-        table.add_column(
-            Text(cell(name)), justify="right" if is_number else "left", overflow="fold", no_wrap=is_word
-        )
+        table.add_column(Text(cell(name)), justify="right" if is_number else "left", overflow="fold", no_wrap=is_word)
     for row in shown[:MAX_TABLE_ROWS]:
         table.add_row(*(Text(cell(value)) for value in row))
     console = Console(width=None if sys.stdout.isatty() else 100_000)

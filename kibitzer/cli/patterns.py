@@ -66,11 +66,7 @@ def list_(output_format: str) -> None:
     rows = [
         {
             **vars(each),
-            "status": "off"
-            if not setup.is_enabled(each)
-            else "trial"
-            if setup.rule(each, None).trial
-            else "on",
+            "status": "off" if not setup.is_enabled(each) else "trial" if setup.rule(each, None).trial else "on",
         }
         for each in sorted(setup.patterns.values(), key=lambda each: (each.priority, each.id))
         if each.id not in broken
@@ -127,9 +123,7 @@ def new(name: str, user: bool) -> None:
         click.echo(f"Wrote {path}")
     if not user:
         set_trust(home, place.project, True)
-    note(
-        f"It applies from the next event on. Try `kibitzer patterns test {name}` and `kibitzer backtest {name}`."
-    )
+    note(f"It applies from the next event on. Try `kibitzer patterns test {name}` and `kibitzer backtest {name}`.")
 
 
 @patterns.command()
@@ -154,17 +148,13 @@ def test(names: Sequence[str], output_format: str) -> None:
     ]
     run_cases(home, setup, trials)
     rows = [{"pattern": name, "case": "the file", "failure": fault} for name, fault in broken.items()]
-    rows += [
-        {"pattern": trial.pattern.id, "case": trial.case.name, "failure": trial.failure or ""}
-        for trial in trials
-    ]
+    rows += [{"pattern": trial.pattern.id, "case": trial.case.name, "failure": trial.failure or ""} for trial in trials]
     failed = [row for row in rows if row["failure"]]
     if output_format == "table":
         for row in failed:
             click.echo(printable(f"FAILED {row['pattern']}, {row['case']}: {row['failure']}"))
-        click.echo(
-            f"{len(rows) - len(failed)} cases passed and {len(failed)} failed, in {len({*broken, *(each.id for each in chosen)})} patterns."
-        )
+        tested = {*broken, *(each.id for each in chosen)}
+        click.echo(f"{len(rows) - len(failed)} cases passed and {len(failed)} failed, in {len(tested)} patterns.")
     else:
         print_rows(
             ({**row, "passed": not row["failure"]} for row in rows),

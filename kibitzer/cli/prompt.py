@@ -11,9 +11,7 @@ from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.store.tables import literal
 
-_HELP = (
-    "End a statement with a semicolon. .tables lists the tables, .schema TABLE its columns, and .quit leaves."
-)
+_HELP = "End a statement with a semicolon. .tables lists the tables, .schema TABLE its columns, and .quit leaves."
 
 
 def sql_prompt(home: Home, run: Callable[[str], None]) -> None:
@@ -50,7 +48,8 @@ def _loop(run: Callable[[str], None]) -> None:
                 run(f"SELECT DISTINCT table_name, table_comment FROM ({sql('store/describe')}) ORDER BY ALL")
             elif command == ".schema" and table:
                 run(
-                    f"SELECT column_name, data_type, comment FROM ({sql('store/describe')}) WHERE table_name = {literal(table.strip())}"
+                    f"SELECT column_name, data_type, comment FROM ({sql('store/describe')}) "
+                    f"WHERE table_name = {literal(table.strip())}"
                 )
             else:
                 note(_HELP)

@@ -17,9 +17,7 @@ _FOLLOW_COLUMNS = ["pattern", "given", "followed", "ignored", "unknown", "follow
 @click.argument("name", default="follow_rates")
 @click.option("--list", "lists", is_flag=True, help="List the reports.")
 @click.option("--sql", "shows_sql", is_flag=True, help="Print the report's SQL.")
-@click.option(
-    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Write one self-contained page."
-)
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write one self-contained page.")
 @click.option(
     "--by",
     type=click.Choice(["model", "project", "week", "host"], case_sensitive=False),
@@ -61,9 +59,7 @@ def report(
         if html:
             from kibitzer.analytics.page import render_page
 
-            about = " · ".join(
-                [project or "All projects", *([f"{len(exports)} export(s)"] if exports else [])]
-            )
+            about = " · ".join([project or "All projects", *([f"{len(exports)} export(s)"] if exports else [])])
             page = render_page(bench, about)
             html.touch(0o600)  # it quotes commands and paths
             html.write_text(page, encoding="utf-8")
@@ -80,9 +76,7 @@ def report(
             output_format,
         )
     if not rows:
-        note(
-            "Nothing to report yet. `kibitzer import` reads your history, and `kibitzer init` starts the coach."
-        )
+        note("Nothing to report yet. `kibitzer import` reads your history, and `kibitzer init` starts the coach.")
     return None
 
 
@@ -116,22 +110,14 @@ def _print_follow_rates(rows: Sequence[Row], by: str | None) -> None:
         return {**row, **cells}
 
     if rows:
-        print_rows(
-            map(shown, rows), [_FOLLOW_COLUMNS[0], *([by] if by else []), *_FOLLOW_COLUMNS[1:]], "table"
-        )
+        print_rows(map(shown, rows), [_FOLLOW_COLUMNS[0], *([by] if by else []), *_FOLLOW_COLUMNS[1:]], "table")
         sys.stdout.flush()
-        note(
-            "\nRates are of known outcomes, with 95% intervals. Lift is in points over the base rate, which is"
-        )
-        note(
-            "observational (a backtest of uncoached sessions) or randomised (withheld by `[coach] holdout`)."
-        )
+        note("\nRates are of known outcomes, with 95% intervals. Lift is in points over the base rate, which is")
+        note("observational (a backtest of uncoached sessions) or randomised (withheld by `[coach] holdout`).")
 
 
 @click.command()
-@click.option(
-    "--apply", "applies", is_flag=True, help="Keep what is promoted in one marked block, and show the diff."
-)
+@click.option("--apply", "applies", is_flag=True, help="Keep what is promoted in one marked block, and show the diff.")
 @click.option(
     "--file",
     "path",
@@ -181,9 +167,7 @@ def _print_verdicts(rows: Sequence[Row]) -> None:
     told = [row for row in rows if not row["verdict"].startswith("keep")]
     for row in told:
         where = f" in {row['project']}" if row.get("project") else ""
-        click.secho(
-            printable(f"{row['verdict']}: {row['kind'].replace('_', ' ')} {row['subject']}{where}"), bold=True
-        )
+        click.secho(printable(f"{row['verdict']}: {row['kind'].replace('_', ' ')} {row['subject']}{where}"), bold=True)
         click.echo(printable(f"    {row['evidence']}"))
         if row.get("instruction"):
             click.secho(printable(f"    - {row['instruction']}"), fg="green")

@@ -70,9 +70,7 @@ class Coach:
                 self._report("setup", fault)
         return self._setups[project, root]
 
-    def observe(
-        self, session: Session, event: Event, is_in_time: Callable[[], bool] = lambda: True
-    ) -> Finding | None:
+    def observe(self, session: Session, event: Event, is_in_time: Callable[[], bool] = lambda: True) -> Finding | None:
         """Record an event, and return the advice to deliver. Call `finish` once that is on its way."""
         rows = session.record(event)
         self._moment = moment = rows[-1] if rows and rows[-1].triggers is not None else None
@@ -81,11 +79,7 @@ class Coach:
         if not moment or not setup.settings.enabled(moment.model):
             return None
         frequency = setup.settings.frequency(moment.model)
-        due = [
-            rule
-            for rule in self._allowed(session, moment, moment.turn_number)
-            if is_due(rule, moment, frequency)
-        ]
+        due = [rule for rule in self._allowed(session, moment, moment.turn_number) if is_due(rule, moment, frequency)]
         self._unfinished = session, [rule for rule in due if rule.trial]
         for rule in due:
             if not rule.trial and is_in_time() and (finding := self._ask(session, rule, moment)):
@@ -100,9 +94,7 @@ class Coach:
         if not self._unfinished:
             return
         (session, trials), self._unfinished = self._unfinished, None
-        found = [
-            finding for rule in trials if self._moment and (finding := self._ask(session, rule, self._moment))
-        ]
+        found = [finding for rule in trials if self._moment and (finding := self._ask(session, rule, self._moment))]
         records, self._runs = [*found, *self._runs], []
         if records:
             session.record(*records)
@@ -116,15 +108,9 @@ class Coach:
         calls = session.timeline.thread(None).calls
         setup = self.setup(session.timeline.project, session.timeline.root)
         if calls and setup.settings.enabled(calls[-1].model):
-            moment = msgspec.structs.replace(
-                calls[-1], mode=session.timeline.mode_of(session.timeline.thread(None))
-            )
+            moment = msgspec.structs.replace(calls[-1], mode=session.timeline.mode_of(session.timeline.thread(None)))
             for rule in self._allowed(session, moment, turn=moment.turn_number + 2):
-                if (
-                    not rule.trial
-                    and (finding := self._ask(session, rule, moment))
-                    and finding.status == "delivered"
-                ):
+                if not rule.trial and (finding := self._ask(session, rule, moment)) and finding.status == "delivered":
                     yield finding
         self._runs.clear()
 
@@ -134,11 +120,7 @@ class Coach:
     def _allowed(self, session: Session, moment: ToolCall, turn: int) -> list[Rule]:
         setup = self.setup(session.timeline.project, session.timeline.root)
         pacing = session.pacing[moment.agent_id]
-        return [
-            rule
-            for rule in setup.rules(moment.model, moment.mode, moment.offers)
-            if pacing.allows(rule, turn)
-        ]
+        return [rule for rule in setup.rules(moment.model, moment.mode, moment.offers) if pacing.allows(rule, turn)]
 
     def _ask(self, session: Session, rule: Rule, moment: ToolCall) -> Finding | None:
         """A pattern that fails is reported and skipped; the others go on."""

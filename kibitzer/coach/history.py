@@ -9,6 +9,7 @@ import msgspec
 
 from kibitzer import problems
 from kibitzer.bundle import sql
+from kibitzer.events.model import Event
 from kibitzer.home import Home
 from kibitzer.ingest.staging import Derivation
 from kibitzer.patterns.query import HISTORY_MACROS, columns_named_in
@@ -40,9 +41,7 @@ class Historian:
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
 
-    def _recall_or_report(
-        self, session_id: str, project: str | None, started_at: datetime | None
-    ) -> Recalled:
+    def _recall_or_report(self, session_id: str, project: str | None, started_at: datetime | None) -> Recalled:
         try:
             return self._recall(session_id, project, started_at)
         except (OSError, ValueError, duckdb.Error) as error:
@@ -57,14 +56,12 @@ class Historian:
         if not unstored and not any(stored.values()):
             return NOTHING
         with tables.connect(threads="1") as connection:
-            self._learnt = {
-                name: self._learn(connection, name, size, started_at) for name, size in unstored.items()
-            }
+            learnt = [self._learn(connection, name, size, started_at) for name, size in unstored.items()]
             tables.create(connection, "tool_calls", tables.call_types())
             for table in HISTORY_TABLES:
                 rows = [
                     *stored.get(table, []),
-                    *(row for new in self._learnt.values() for row in new.rows[table]),
+                    *(row for new in learnt for row in new.rows[table]),
                 ]
                 connection.execute(f"CREATE TABLE {table} AS {sql(f'history/{table}')}")
                 tables.insert(connection, table, list({tuple(row.values()): row for row in rows}.values()))
@@ -84,7 +81,7 @@ class Historian:
             name: size
             for name, size in journal.sizes(self._home).items()
             if name != own and size > stored.get(name, 0)
-            if next(journal.events_before(self._home.journals / name, started_at, stored.get(name, 0)), None)
+            if journal.has_event_before(self._home.journals / name, stored.get(name, 0), started_at)
             if mention in (self._home.journals / name).read_bytes()
         }
 
@@ -92,13 +89,15 @@ class Historian:
         known = self._learnt.get(name)
         if known and known.size == size and known.is_whole:
             return known
-        path = self._home.journals / name
-        events = list({event.event_id: event for event in journal.events_before(path, until)}.values())
+        records, _, _ = journal.read(self._home.journals / name)
+        recorded = {record.event_id: record for record in records if isinstance(record, Event)}
+        events = [event for event in recorded.values() if event.received_at < until]
         calls = Derivation(events[0], frozen_classifiers(self._home)).all_calls(events) if events else []
         columns = columns_named_in(" ".join(sql(f"history/{table}") for table in HISTORY_TABLES))
         tables.load_calls(connection, calls, columns)
         rows = {table: msgspec.json.decode(_as_json(connection, table)) for table in HISTORY_TABLES}
-        return _Learnt(size, path.stat().st_mtime < until.timestamp(), rows)
+        self._learnt[name] = _Learnt(size, len(events) == len(recorded), rows)
+        return self._learnt[name]
 
 
 def _as_json(connection: Connection, relation: str) -> str:

@@ -23,9 +23,7 @@ def known_mode(settings: Settings, name: str) -> str:
 def switch(session: Session, mode: str, by: str, reason: str = "", at: datetime | None = None) -> None:
     payload = Payload(mode=mode, source=by, details={"reason": excerpt(reason, 200)})
     when = at or datetime.now(UTC)
-    session.record(
-        Event(uuid.uuid4().hex, session.id, None, model.MODE_CHANGE, when, session.host, by, payload)
-    )
+    session.record(Event(uuid.uuid4().hex, session.id, None, model.MODE_CHANGE, when, session.host, by, payload))
 
 
 def set_for_next_session(home: Home, project: str, mode: str) -> None:

@@ -16,9 +16,7 @@ from kibitzer.store.tables import literal
 def is_due(rule: Rule, moment: ToolCall, frequency: int) -> bool:
     """Right after a trigger, or when the turn crossed a multiple of the frequency."""
     crossed = moment.sequence_number % frequency < (moment.new_calls or 0)
-    return (crossed and "cadence" in rule.pattern.due) or not set(rule.pattern.due).isdisjoint(
-        moment.triggers or ()
-    )
+    return (crossed and "cadence" in rule.pattern.due) or not set(rule.pattern.due).isdisjoint(moment.triggers or ())
 
 
 def is_due_sql(rule: Rule) -> str:

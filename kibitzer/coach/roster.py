@@ -32,17 +32,13 @@ class Entry(msgspec.Struct):
 def note(home: Home, event: Event, host_pid: str) -> None:
     """Called for a session's start and end, and the first time it is seen."""
     path = _folder(home) / f"{digest(event.session_id)}.json"
-    entry = _read(path) or Entry(
-        event.session_id, event.host, host_pid, event.payload.project, event.received_at
-    )
+    entry = _read(path) or Entry(event.session_id, event.host, host_pid, event.payload.project, event.received_at)
     entry.ended_at = event.received_at if event.event_name == model.SESSION_END else None
     if event.event_name == model.SESSION_START and event.payload.source in ("clear", "resume", "fork"):
         siblings = [other for other in entries(home) if other.host_pid == host_pid]
         entry.host_pid, entry.started_at = host_pid, event.received_at
         if siblings:
-            replaced = max(
-                siblings, key=lambda other: (bool(other.ended_at), other.ended_at or other.started_at)
-            )
+            replaced = max(siblings, key=lambda other: (bool(other.ended_at), other.ended_at or other.started_at))
             entry.lineage = [*replaced.lineage[:_MAX_LINEAGE], replaced.session_id]
     path.parent.mkdir(0o700, exist_ok=True)
     files.replace(path, msgspec.json.encode(entry))
@@ -62,9 +58,7 @@ def current(home: Home, project: str, wanted: str | None) -> str | None:
     """The session that a person means: the one named, by the start of its id, or the project's latest."""
     if wanted is None:
         running = [
-            entry
-            for entry in running_in(home, project)
-            if last_active(home, entry) > time.time() - _STALE_SECONDS
+            entry for entry in running_in(home, project) if last_active(home, entry) > time.time() - _STALE_SECONDS
         ]
         return running[0].session_id if running else None
     found = [entry.session_id for entry in entries(home) if entry.session_id.startswith(wanted)]

@@ -80,9 +80,7 @@ class Settings:
             if layer.pop(section, None):
                 faults.append(f"{section}: ignored until you run `kibitzer patterns trust` in this project")
         coach = layer.get("coach", {})
-        coach["default_mode"] = mode = (
-            coach.get("default_mode", self["coach"]["default_mode"]).strip().lower()
-        )
+        coach["default_mode"] = mode = coach.get("default_mode", self["coach"]["default_mode"]).strip().lower()
         if mode not in (modes := [*self["modes"], *layer.get("modes", {})]):
             faults.append(f"coach.default_mode: {unknown_name('mode', coach.pop('default_mode'), modes)}")
         for name in coach.get("model_overrides", {}):
@@ -113,11 +111,7 @@ class Settings:
 
     def base_mode(self, mode: str) -> str:
         """The built-in mode whose patterns apply in a mode."""
-        return (
-            mode
-            if mode in vocabulary("defaults")["modes"]
-            else self["modes"].get(mode, {}).get("like", "free")
-        )
+        return mode if mode in vocabulary("defaults")["modes"] else self["modes"].get(mode, {}).get("like", "free")
 
     def strategy(self, mode: str) -> str:
         return str(self["modes"][mode].get("strategy") or self["modes"][self.base_mode(mode)]["strategy"])

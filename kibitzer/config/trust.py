@@ -11,11 +11,7 @@ from kibitzer.home import Home
 
 def _trusted(home: Home) -> set[str]:
     try:
-        return (
-            msgspec.json.decode(files.read_text(home.trusted), type=set[str])
-            if home.trusted.exists()
-            else set()
-        )
+        return msgspec.json.decode(files.read_text(home.trusted), type=set[str]) if home.trusted.exists() else set()
     except msgspec.DecodeError as error:
         raise KibitzerError(f"{home.trusted}: {error}; delete it and trust your projects again") from None
 

@@ -153,9 +153,7 @@ def redact(text: str) -> str:
     if not (cues := _CUE_FINDER.find_matches_as_indexes(lowered, overlapping=True)):
         return text
     cued = {
-        number
-        for index, _, end in cues
-        if _compiled(_RULES[number := _CUES[index][1]].after_cue).match(lowered, end)
+        number for index, _, end in cues if _compiled(_RULES[number := _CUES[index][1]].after_cue).match(lowered, end)
     }
     for number in sorted(cued):
         text = _mask(text, _RULES[number].expression, _RULES[number].applies)

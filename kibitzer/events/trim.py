@@ -152,10 +152,6 @@ def _change(arguments: dict[str, Any]) -> Change:
                 swaps.update(pair for pair in zip(old_words, new_words, strict=False) if pair[0] != pair[1])
                 if len(swaps) > 1 or len(old_words) != len(new_words):
                     return change
-        if (
-            swaps
-            and all(name.isidentifier() for name in min(swaps))
-            and redact(old + "\n" + new) == old + "\n" + new
-        ):
+        if swaps and all(name.isidentifier() for name in min(swaps)) and redact(old + "\n" + new) == old + "\n" + new:
             change.renamed_from, change.renamed_to = (well_formed(name[:100]) for name in min(swaps))
     return change

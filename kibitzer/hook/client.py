@@ -89,9 +89,7 @@ def deliver(state: str, options: dict[str, str], environment: dict[str, str], bo
 
 def run(arguments: list[str], environment: dict[str, str]) -> None:
     try:
-        options = {
-            name.lstrip("-"): value for name, value in zip(arguments[::2], arguments[1::2], strict=False)
-        }
+        options = {name.lstrip("-"): value for name, value in zip(arguments[::2], arguments[1::2], strict=False)}
         body = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
         while sys.stdin.buffer.read(1 << 20):
             pass  # or the host would see a broken pipe

@@ -36,9 +36,7 @@ def recover(state: str, header: dict[str, Any], body: bytes, failure: OSError | 
         from kibitzer.runner.inline import handle_inline
 
         if failure:
-            problems.record(
-                home, "runner", f"cannot be started, so each hook does its work, slowly: {failure}"
-            )
+            problems.record(home, "runner", f"cannot be started, so each hook does its work, slowly: {failure}")
         return handle_inline(home, header, body)
     except Exception as error:
         problems.record(home, "hook", error)

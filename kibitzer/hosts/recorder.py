@@ -86,9 +86,7 @@ class Recorder:
         self._seen.add(key)
         event = self._turns.get((self.session_id, self.agent_id, turn))
         if event is None:
-            event = self._add(
-                self._global_id(call_id), model.BATCH, Payload(model=model_name, message_id=turn)
-            )
+            event = self._add(self._global_id(call_id), model.BATCH, Payload(model=model_name, message_id=turn))
             self._turns[self.session_id, self.agent_id, turn] = event
         event.payload.tool_calls.append(call := Call(name[:200] or "unknown", call_id[:200]))
         self._open[key] = _OpenCall(event, call, arguments, self.at)
@@ -112,9 +110,7 @@ class Recorder:
         """Input, output, cache write and cache read. A response repeats them, growing, on each of its lines."""
         row = self._usage.get(key := f"{self.session_id} {message_id}")
         if row is None:
-            row = Usage(
-                self._global_id(message_id), self.session_id, self.agent_id, message_id, model_name, self.at
-            )
+            row = Usage(self._global_id(message_id), self.session_id, self.agent_id, message_id, model_name, self.at)
             self._usage[key] = row
         fresh, output, written, read = [count if count and 0 < count < 2**40 else 0 for count in tokens]
         row.input_tokens = max(row.input_tokens, fresh)
@@ -156,9 +152,7 @@ class Recorder:
     def _add(self, event_id: str, event_name: str, payload: Payload) -> Event:
         payload.cwd = self.cwd
         payload.permission_mode = None if self.agent_id else self.permission_mode
-        event = Event(
-            event_id, self.session_id, self.agent_id, event_name, self.at, self.host, "import", payload
-        )
+        event = Event(event_id, self.session_id, self.agent_id, event_name, self.at, self.host, "import", payload)
         self._events.append(event)
         return event
 

@@ -54,10 +54,6 @@ def configured_servers(host: Host, root: Path, environment: Environment) -> list
         servers = lookup(read_document(table.path), table.keys)
         for name in servers:
             server = lookup(servers, (name,))
-            if (
-                name not in disabled
-                and server.get("enabled") is not False
-                and server.get("disabled") is not True
-            ):
+            if name not in disabled and server.get("enabled") is not False and server.get("disabled") is not True:
                 names += [name.lower(), Path(str(server.get("command") or name)).name.lower()]
     return names

@@ -28,9 +28,7 @@ def staged_rows(store: Connection, folders: Sequence[Path], table: str) -> str:
     paths = [str(path) for folder in folders if (path := folder / f"{table}.jsonl").exists()]
     if not paths:
         return f"FROM {table} LIMIT 0"
-    columns = ", ".join(
-        f"'{name}': {tables.literal(kind)}" for name, kind in tables.column_types(store, table).items()
-    )
+    columns = ", ".join(f"'{name}': {tables.literal(kind)}" for name, kind in tables.column_types(store, table).items())
     return f"FROM read_ndjson({tables.literal([*map(tables.without_globs, paths)])}, columns = {{{columns}}})"
 
 
@@ -80,6 +78,4 @@ def renew_history(home: Home, store: Connection) -> None:
 
 
 def touch(store: Connection, session_ids: Sequence[str]) -> None:
-    store.execute(
-        "CREATE OR REPLACE TEMP TABLE touched AS SELECT unnest(?::VARCHAR[]) AS session_id", [session_ids]
-    )
+    store.execute("CREATE OR REPLACE TEMP TABLE touched AS SELECT unnest(?::VARCHAR[]) AS session_id", [session_ids])

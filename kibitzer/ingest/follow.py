@@ -44,13 +44,9 @@ def judge_findings(
                 follow = sandbox.compile_follow(follow_up.query)
                 around = threads[place[0]][max(place[1] - follow.back, 0) : place[1] + follow.ahead]
                 tables.load_calls(sandbox.connection, around, follow.columns)
-                followed = sandbox.followed(follow, {place: Hit(follow_up.hit, follow_up.hit_type)}).get(
-                    place
-                )
+                followed = sandbox.followed(follow, {place: Hit(follow_up.hit, follow_up.hit_type)}).get(place)
             except KibitzerError as error:
                 problems.record(home, f"follow query of {finding['suggestion_type']}", error)
                 continue
             if followed != finding["followed"]:
-                store.execute(
-                    "UPDATE findings SET followed = ? WHERE rowid = ?", [followed, finding["rowid"]]
-                )
+                store.execute("UPDATE findings SET followed = ? WHERE rowid = ?", [followed, finding["rowid"]])

@@ -79,9 +79,7 @@ def _size(task: Task) -> int:
     return sum(transcript.size for group in task for transcript in group)
 
 
-def _run(
-    home: Home, tasks: list[Task], spool: Path, summary: Summary, progress: Callable[[int, int], None]
-) -> None:
+def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress: Callable[[int, int], None]) -> None:
     folders = [spool / str(number) for number in range(len(tasks))]
     total = sum(map(_size, tasks))
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -107,9 +105,7 @@ def _run(
                 while batch:
                     shutil.rmtree(batch.pop())
     except BrokenExecutor:
-        raise KibitzerError(
-            "a worker was killed, perhaps for lack of memory; run the import again to go on"
-        ) from None
+        raise KibitzerError("a worker was killed, perhaps for lack of memory; run the import again to go on") from None
     except BaseException:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()

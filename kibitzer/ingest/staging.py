@@ -48,7 +48,8 @@ class Derivation:
 
     def all_calls(self, events: Iterable[Event]) -> list[ToolCall]:
         rows = [*(row for event in events for row in self.add(event)), *self._timeline.finish()]
-        return list({(row.thread, row.tool_use_id): row for row in rows}.values())
+        latest = {(row.thread, row.tool_use_id): row for row in rows}
+        return sorted(latest.values(), key=lambda row: (row.thread, row.sequence_number))
 
     def session_row(self) -> SessionRow:
         row = self._row

@@ -57,11 +57,13 @@ def store_journals(home: Home, store: Connection) -> dict[str, int]:
     """Append what is new. The offsets are written in the same transaction, so nothing is stored twice."""
     offsets = _offsets(store)
     sizes = journal.sizes(home)
+    beginnings = dict(store.execute("SELECT journal, beginning FROM journal_offsets").fetchall())
     records: list[journal.Record] = []
     for name, size in sizes.items():
         path, stored = home.journals / name, offsets.get(name, 0)
         if size != stored:
-            new, offsets[name], damaged = journal.read(path, stored if stored < size else 0)
+            before, beginnings[name] = beginnings.get(name), journal.beginning(path)
+            new, offsets[name], damaged = journal.read(path, stored if before == beginnings[name] else 0)
             records += new
             if damaged:
                 problems.record(home, "journal", f"{damaged} torn lines of {name} were left out")
@@ -80,7 +82,9 @@ def store_journals(home: Home, store: Connection) -> dict[str, int]:
         lesson_log.copy_to(store, lesson_log.read(home))
     store.execute("DELETE FROM journal_offsets")
     tables.insert(
-        store, "journal_offsets", [{"journal": name, "stored_bytes": end} for name, end in kept.items()]
+        store,
+        "journal_offsets",
+        [{"journal": name, "stored_bytes": end, "beginning": beginnings.get(name)} for name, end in kept.items()],
     )
     return kept
 
@@ -108,7 +112,7 @@ def _renew(home: Home, store: Connection, session_ids: list[str]) -> None:
 
 
 def _offsets(store: Connection) -> dict[str, int]:
-    return dict(store.execute("FROM journal_offsets").fetchall())
+    return dict(store.execute("SELECT journal, stored_bytes FROM journal_offsets").fetchall())
 
 
 def _behind(home: Home, store: Connection) -> bool:
@@ -120,12 +124,5 @@ def _behind(home: Home, store: Connection) -> bool:
 
 def _outdated(home: Home, store: Connection) -> list[str]:
     classifier_for = frozen_classifiers(home)
-    groups = store.execute(
-        "SELECT project, root, rules, list(session_id) FROM sessions GROUP BY ALL"
-    ).fetchall()
-    return [
-        id_
-        for project, root, rules, ids in groups
-        if rules != classifier_for(project, root).digest
-        for id_ in ids
-    ]
+    groups = store.execute("SELECT project, root, rules, list(session_id) FROM sessions GROUP BY ALL").fetchall()
+    return [id_ for project, root, rules, ids in groups if rules != classifier_for(project, root).digest for id_ in ids]

@@ -43,10 +43,7 @@ class Skips:
         self.examples.setdefault(reason, path)
 
     def lines(self) -> list[str]:
-        return [
-            f"Skipped {reason}: {count:,}, as in {self.examples[reason]}"
-            for reason, count in self.counts.items()
-        ]
+        return [f"Skipped {reason}: {count:,}, as in {self.examples[reason]}" for reason, count in self.counts.items()]
 
     def extend(self, other: "Skips") -> None:
         for reason, count in other.counts.items():
@@ -60,9 +57,7 @@ def find_transcripts(paths: Iterable[Path], skips: Skips) -> list[Transcript]:
             found[given] = None
         walk = os.walk(given, onerror=lambda error: skips.add("unreadable folders", Path(error.filename)))
         for folder, _, names in walk if given.is_dir() else ():
-            found |= {
-                Path(folder, name): None for name in sorted(names) if _may_be_a_transcript(name.lower())
-            }
+            found |= {Path(folder, name): None for name in sorted(names) if _may_be_a_transcript(name.lower())}
     return [Transcript(path, stamp[1], stamp[0]) for path in found if (stamp := files.stamp(path))]
 
 
@@ -78,9 +73,7 @@ def by_session(transcripts: Iterable[Transcript]) -> list[list[Transcript]]:
             groups[session_of(transcript.path)].append(transcript)
         except OSError:
             groups[str(transcript.path)].append(transcript)  # reading it reports the cause
-    return [
-        sorted(group, key=lambda each: not each.path.name.startswith("agent-")) for group in groups.values()
-    ]
+    return [sorted(group, key=lambda each: not each.path.name.startswith("agent-")) for group in groups.values()]
 
 
 def read_session(
@@ -113,9 +106,7 @@ _classifiers = cache(frozen_classifiers)
 _find_place = lru_cache(maxsize=1000)(find_place)
 
 
-def _placed(
-    drained: tuple[list[Event], list[Usage]], places: dict[str, Place]
-) -> tuple[list[Event], list[Usage]]:
+def _placed(drained: tuple[list[Event], list[Usage]], places: dict[str, Place]) -> tuple[list[Event], list[Usage]]:
     for event in drained[0]:
         if event.payload.cwd:
             place = places[event.session_id] = _find_place(event.payload.cwd, places.get(event.session_id))

@@ -1,14 +1,11 @@
 """`doctor`: each check says what it found and, if that is a fault, what to do."""
 
 import errno
-import json
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -16,9 +13,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from kibitzer import problems
-from kibitzer.analytics.replay import throwaway
 from kibitzer.bundle import sql
 from kibitzer.coach import roster
+from kibitzer.config.trust import is_trusted
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.hook import client
@@ -26,10 +23,11 @@ from kibitzer.hosts.base import Host
 from kibitzer.hosts.documents import lookup, read_document
 from kibitzer.hosts.registry import HOSTS, configured_servers
 from kibitzer.ingest.sync import current_store
+from kibitzer.install.round_trip import round_trip
 from kibitzer.install.wiring import hook_command, registered_hooks
 from kibitzer.patterns.checks import broken_patterns
 from kibitzer.patterns.setup import Setups
-from kibitzer.runner.control import ask, stop_runners
+from kibitzer.runner.control import ask
 from kibitzer.store import tables
 from kibitzer.store.database import StoreLocked
 from kibitzer.workspace import sources
@@ -38,6 +36,11 @@ from kibitzer.workspace.project import Place
 _RECENT = timedelta(days=3)
 _MAX_PROBLEMS = 10
 _LOW_SPACE_BYTES = 20_000_000
+_WHY_QUIET = (
+    "why quiet: the latest session here made {session_calls} calls in {mode} mode. Most patterns are due every "
+    "{frequency} calls for its model ({model}); {runs} ran, {delivered} spoke, and {silent} were withheld or on "
+    "trial. Most sessions rightly get no advice"
+)
 
 
 Status = Literal["ok", "note", "warning", "fault"]
@@ -89,8 +92,7 @@ class Doctor:
                 if wired := registered_hooks(path):
                     yield from self._judge_wiring(host, path, wired)
                 if any(
-                    name.startswith("kibitzer@") and on
-                    for name, on in lookup(settings, ("enabledPlugins",)).items()
+                    name.startswith("kibitzer@") and on for name, on in lookup(settings, ("enabledPlugins",)).items()
                 ):
                     self._commands.setdefault(host, hook_command(self._home, host, per_call=False))
                     on_path = shutil.which("kibitzer")
@@ -109,7 +111,7 @@ class Doctor:
         again = f"run `kibitzer init{'' if host.name == 'claude' else f' --host {host.name}'}` again"
         command = next(iter(wired.values()))
         self._commands.setdefault(host, command)
-        named = [word for word in shlex.split(command)[:3] if word.startswith("/")]
+        named = [word for word in _first_words(command) if word.startswith("/")]
         if gone := [word for word in named if not Path(word).exists()]:
             yield "fault", f"{path} names {gone[0]}, which is gone; {again}"
         elif wired.keys().isdisjoint({"PostToolBatch", "PostToolUse", "AfterTool"}):
@@ -121,36 +123,16 @@ class Doctor:
 
     def _has_been_heard_from(self, host: Host) -> bool:
         return any(
-            entry.host == host.name and entry.project == self._place.project
-            for entry in roster.entries(self._home)
+            entry.host == host.name and entry.project == self._place.project for entry in roster.entries(self._home)
         )
 
     def _round_trip(self) -> Results:
-        """The registered command itself, against throwaway state: two failed edits must bring advice."""
         host, command = next(iter(self._commands.items()), (HOSTS["claude"], None))
-        command = (command or hook_command(self._home, host, False)).replace(
-            f"--host {host.name}", "--host claude"
-        )
-        with throwaway(self._home) as scratch:
-            try:
-                for number in range(2):
-                    call = {"tool_name": "Edit", "tool_use_id": f"doctor-{number}", "tool_input": {"file_path": "a.py"},
-                            "tool_response": "<tool_use_error>String to replace not found in file.</tool_use_error>"}  # fmt: skip
-                    event = {"session_id": "doctor", "hook_event_name": "PostToolBatch", "tool_calls": [call]}
-                    started = time.perf_counter()
-                    done = subprocess.run(command, shell=True, input=json.dumps(event), capture_output=True, text=True,
-                                          env=os.environ | {"KIBITZER_HOME": str(scratch.data)}, timeout=30)  # fmt: skip
-                elapsed_ms = (time.perf_counter() - started) * 1000
-            finally:
-                stop_runners(scratch)
-            causes = [problem.message for problem in problems.since(scratch, datetime.now(UTC) - _RECENT)]
-        if "[kibitzer]" in done.stdout:
-            yield "ok", f"advice came back in {elapsed_ms:.0f} ms"
-        else:
-            yield (
-                "fault",
-                f"no advice came back ({done.stderr.strip() or '; '.join(causes) or 'no output'}); run `kibitzer init` again",
-            )
+        # The settings may have come with a clone, and what they name is not ours to run.
+        if not command or not is_trusted(self._home, self._place.project):
+            command = hook_command(self._home, host, per_call=False)
+        milliseconds = round_trip(self._home, command.replace(f"--host {host.name}", "--host claude"))
+        yield "ok", f"advice came back in {milliseconds:.0f} ms"
 
     def _state(self) -> Results:
         home = self._home
@@ -195,15 +177,7 @@ class Doctor:
                 "why quiet: no hook event has come from this project yet; start a new agent session in it",
             )
             return
-        frequency = self._setup.settings.frequency(facts["model"])
-        yield (
-            "note",
-            (
-                f"why quiet: the latest session here made {facts['session_calls']} calls in {facts['mode'] or 'free'} mode. "
-                f"Most patterns are due every {frequency} calls for {facts['model'] or 'an unknown model'}; {facts['runs']} ran, "
-                f"{facts['delivered']} spoke, and {facts['silent']} were withheld or on trial. Most sessions rightly get no advice"
-            ),
-        )
+        yield "note", _WHY_QUIET.format(**facts, frequency=self._setup.settings.frequency(facts["model"]))
 
     def _config(self) -> Results:
         settings = self._setup.settings
@@ -216,10 +190,8 @@ class Doctor:
         if settings["coach"]["holdout"]:
             yield "note", f"why quiet: holdout withholds {settings['coach']['holdout']:.0%} of suggestions"
         if not settings.faults:
-            yield (
-                "ok",
-                f"lessons are {'on' if settings['lessons']['enabled'] else 'off'}; your file is {self._home.config / 'config.toml'}",
-            )
+            lessons = "on" if settings["lessons"]["enabled"] else "off"
+            yield "ok", f"lessons are {lessons}; your file is {self._home.config / 'config.toml'}"
 
     def _patterns(self) -> Results:
         setup = self._setup
@@ -242,28 +214,18 @@ class Doctor:
             for name in configured_servers(host, self._root, os.environ)
         ]
         for name in ("fledgling", "blq", "jetsam"):
-            ways = ["MCP"] * any(server.startswith(name) for server in servers) + ["PATH"] * bool(
-                shutil.which(name)
-            )
+            ways = ["MCP"] * any(server.startswith(name) for server in servers) + ["PATH"] * bool(shutil.which(name))
             try:
                 if name == "blq" and (self._root / ".bird" / "blq.duckdb").exists():
-                    ways.append(
-                        f"commands: {', '.join(sources.read_blq(self._root)['blq_commands']) or 'none'}"
-                    )
+                    ways.append(f"commands: {', '.join(sources.read_blq(self._root)['blq_commands']) or 'none'}")
                 if name == "jetsam" and (program := shutil.which(name)) and (self._root / ".git").exists():
                     ways.append(f"branch {sources.read_jetsam(self._root, program)['git_branch']}")
-                yield (
-                    ("ok", f"{name}: {'; '.join(ways)}")
-                    if ways
-                    else ("note", f"{name}: not found; it is optional")
-                )
+                yield (("ok", f"{name}: {'; '.join(ways)}") if ways else ("note", f"{name}: not found; it is optional"))
             except KibitzerError as error:
                 yield "warning", f"{name}: {error}. Coaching goes on without it"
 
     def _recent_errors(self) -> Results:
-        recent = [
-            each for each in problems.since(self._home, datetime.now(UTC) - _RECENT) if each.source != "setup"
-        ]
+        recent = [each for each in problems.since(self._home, datetime.now(UTC) - _RECENT) if each.source != "setup"]
         counts = Counter((problem.source, problem.message) for problem in recent)
         latest = {(problem.source, problem.message): problem.at for problem in recent}
         for (source, message), at in sorted(latest.items(), key=lambda item: item[1])[-_MAX_PROBLEMS:]:
@@ -271,3 +233,10 @@ class Doctor:
             yield "warning", f"{at.astimezone():%Y-%m-%d %H:%M}{times}, {source}: {message}"
         if not recent:
             yield "ok", f"none in {_RECENT.days} days"
+
+
+def _first_words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)[:3]
+    except ValueError as error:
+        raise KibitzerError(f"a hook's command is not valid shell ({error}); run `kibitzer init` again") from None

@@ -30,9 +30,7 @@ class Edits:
         if path not in self._documents:
             document: Table = read_document(path)
             editable = (
-                tomlkit.parse(_text(path).replace("\r\n", "\n"))
-                if path.suffix == ".toml"
-                else copy.deepcopy(document)
+                tomlkit.parse(_text(path).replace("\r\n", "\n")) if path.suffix == ".toml" else copy.deepcopy(document)
             )
             self._documents[path] = document, editable
         table = self._documents[path][1]
@@ -52,9 +50,7 @@ class Edits:
             _drop_emptied(before, after)
             if after != before:
                 wanted[path] = _rendered(path, after) if after or path.is_symlink() else None
-        return {
-            path: text for path, text in wanted.items() if text != (_text(path) if path.exists() else None)
-        }
+        return {path: text for path, text in wanted.items() if text != (_text(path) if path.exists() else None)}
 
     def diff(self) -> str:
         diffs = (

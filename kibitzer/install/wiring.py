@@ -84,11 +84,7 @@ def add_hooks(edits: Edits, home: Home, target: Target, per_call: bool) -> None:
 def remove_hooks(edits: Edits, target: Target, keep: dict[str, Any] | None = None) -> None:
     for event, groups in edits.table(target.hooks_file, "hooks").items():
         for group in list(groups) if isinstance(groups, list) else ():
-            ours = [
-                handler
-                for handler in _handlers(group)
-                if _REGISTERED_BY_INIT.search(str(handler.get("command")))
-            ]
+            ours = [handler for handler in _handlers(group) if _REGISTERED_BY_INIT.search(str(handler.get("command")))]
             if ours and group != (keep or {}).get(event):
                 group["hooks"] = [handler for handler in group["hooks"] if handler not in ours]
                 if not group["hooks"]:
@@ -102,16 +98,13 @@ def registered_hooks(path: Path) -> dict[str, str]:
         for event, groups in lookup(read_document(path), ("hooks",)).items()
         for group in (groups if isinstance(groups, list) else ())
         for handler in _handlers(group)
-        if _REGISTERED_BY_INIT.search(command := str(handler.get("command")))
-        or _WIRED_BY_HAND.search(command)
+        if _REGISTERED_BY_INIT.search(command := str(handler.get("command"))) or _WIRED_BY_HAND.search(command)
     }
 
 
 def _handlers(group: object) -> list[dict[str, Any]]:
     handlers = group.get("hooks") if isinstance(group, dict) else None
-    return (
-        [handler for handler in handlers if isinstance(handler, dict)] if isinstance(handlers, list) else []
-    )
+    return [handler for handler in handlers if isinstance(handler, dict)] if isinstance(handlers, list) else []
 
 
 def add_server(edits: Edits, home: Home, target: Target) -> None:
@@ -134,9 +127,7 @@ def _is_our_server(entry: object) -> bool:
 def set_lessons(edits: Edits, home: Home, target: Target, enabled: bool) -> None:
     """The switch is in the user's own configuration: lessons are for a person, not for a project."""
     edits.table(home.config / "config.toml", "lessons")["enabled"] = enabled
-    edits.write_text(
-        target.skill_file, _SKILL_HEADER + INSTRUCTIONS.read_text(encoding="utf-8") if enabled else None
-    )
+    edits.write_text(target.skill_file, _SKILL_HEADER + INSTRUCTIONS.read_text(encoding="utf-8") if enabled else None)
 
 
 def remove_empty_folders(target: Target) -> None:

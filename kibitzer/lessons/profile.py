@@ -14,9 +14,7 @@ from kibitzer.lessons import notebook, topics
 from kibitzer.store import lesson_log, tables
 
 # A word in one of these may be a package.
-_LISTS_PACKAGES = re.compile(
-    r"package\.json|pyproject\.toml|requirements.*\.txt|Gemfile|mix\.exs|composer\.json"
-)
+_LISTS_PACKAGES = re.compile(r"package\.json|pyproject\.toml|requirements.*\.txt|Gemfile|mix\.exs|composer\.json")
 
 
 def learn_profile(home: Home, settings: Settings, here: str | None) -> dict[str, list[str]]:
@@ -25,9 +23,7 @@ def learn_profile(home: Home, settings: Settings, here: str | None) -> dict[str,
         projects = {*tables.fetch_column(store, "SELECT DISTINCT project FROM sessions"), here} - {None}
         topics.load_signals(store, settings)
         store.execute("CREATE TEMP TABLE manifest_signs (project VARCHAR, kind VARCHAR, name VARCHAR)")
-        tables.insert(
-            store, "manifest_signs", [sign for project in projects for sign in _manifest_signs(str(project))]
-        )
+        tables.insert(store, "manifest_signs", [sign for project in projects for sign in _manifest_signs(str(project))])
         rows = tables.fetch(store, sql("lessons/stack"))
     stacks = defaultdict(list)
     with lesson_log.changing(home) as log:

@@ -17,7 +17,7 @@ from kibitzer.home import Home, digest
 from kibitzer.hosts.documents import read_document
 from kibitzer.lessons import notebook, pacing
 from kibitzer.store import lesson_log
-from kibitzer.store.lesson_log import Feedback, Lesson, LessonLog, Level
+from kibitzer.store.lesson_log import FORMAT, Feedback, Lesson, LessonLog, Level
 
 MAX_SHARED_BYTES = 100_000
 _TOPIC = re.compile(r"[a-z0-9][a-z0-9+#._ -]{0,39}")
@@ -49,16 +49,12 @@ def topic_name(given: str) -> str:
     """A topic goes into the model's context, so it is a name and not a sentence."""
     topic = " ".join(given.lower().split())
     if not _TOPIC.fullmatch(topic) or topic.count(" ") > 2:
-        raise KibitzerError(
-            f"{given[:50]!r} is no topic; use up to three words of letters, digits and + # . _ -"
-        )
+        raise KibitzerError(f"{given[:50]!r} is no topic; use up to three words of letters, digits and + # . _ -")
     return topic
 
 
 def checked(fields: dict[str, Any], kind: type[Document], source: object) -> Document:
-    plain = {
-        key.lower(): well_formed(value) if isinstance(value, str) else value for key, value in fields.items()
-    }
+    plain = {key.lower(): well_formed(value) if isinstance(value, str) else value for key, value in fields.items()}
     if isinstance(plain.get("level"), str):
         plain["level"] = plain["level"].strip().lower()
     try:
@@ -96,9 +92,7 @@ def find(log: LessonLog, lesson_id: str | None) -> Lesson:
     """By the start of its id; with none, the latest."""
     wanted = (lesson_id or "last").strip().lower()
     found = (
-        log.lessons[-1:]
-        if wanted == "last"
-        else [each for each in log.lessons if each.lesson_id.startswith(wanted)]
+        log.lessons[-1:] if wanted == "last" else [each for each in log.lessons if each.lesson_id.startswith(wanted)]
     )
     if len(found) != 1:
         raise KibitzerError(
@@ -126,8 +120,8 @@ def share(lesson: Lesson, sender: str) -> bytes:
         text = text.replace(lesson.project + "/", "").replace(lesson.project, ".") if lesson.project else text
         return _PRIVATE_PATH.sub("…", text)
 
-    card = SharedLesson(lesson.topic, lesson.level, public(lesson.title), public(lesson.body), lesson.angle and public(lesson.angle),
-                        kibitzer_lesson=lesson_log.FORMAT, shared_by=sender)  # fmt: skip
+    title, body, angle = public(lesson.title), public(lesson.body), lesson.angle and public(lesson.angle)
+    card = SharedLesson(lesson.topic, lesson.level, title, body, angle, kibitzer_lesson=FORMAT, shared_by=sender)
     return _pretty(card)
 
 
@@ -145,7 +139,7 @@ def import_shared(home: Home, path: Path, now: datetime) -> tuple[Lesson, bool]:
 
 
 def backup(home: Home) -> bytes:
-    return _pretty(Backup(lesson_log.FORMAT, lesson_log.read(home), notebook.read(home)))
+    return _pretty(Backup(FORMAT, lesson_log.read(home), notebook.read(home)))
 
 
 def restore(home: Home, path: Path) -> int:
@@ -166,7 +160,7 @@ def restore(home: Home, path: Path) -> int:
 
 
 def _require_known_format(path: Path, version: int) -> None:
-    if version > lesson_log.FORMAT:
+    if version > FORMAT:
         raise KibitzerError(f"{path} was written by a newer Kibitzer; upgrade Kibitzer")
 
 

@@ -17,6 +17,7 @@ from kibitzer.store.lesson_log import LessonLog
 NOTEBOOK_EVERY = 10
 # Priming costs the model a look at the briefing, so it ends while stops keep finding nothing to teach.
 _MAX_FRUITLESS = 3
+_DUE = "[kibitzer] The user has lessons switched on, and one is due"
 _HOW = (
     "The MCP resource kibitzer://briefing has the details. A lesson is one short card, saved with log_lesson and "
     "written once as the end of the reply; skip_lesson declines it."
@@ -35,7 +36,7 @@ class Teacher:
         log = lesson_log.read(self._home)
         if pace.fruitless >= _MAX_FRUITLESS or pacing.limit_reached(log, settings, prompt.received_at):
             return None
-        return f"[kibitzer] The user has lessons switched on, and one is due once this task is done. {_HOW}{_checkpoint(log)}"
+        return f"{_DUE} once this task is done. {_HOW}{_checkpoint(log)}"
 
     def cue(self, session: Session, settings: Settings, stop: Event) -> str | None:
         if stop.agent_id:
@@ -43,9 +44,7 @@ class Teacher:
         pace = pacing.read(self._home, settings, session.id)
         text = None
         # A stop that a hook forced neither counts nor cues, so there can be no loop.
-        if not (
-            pace.resolved or stop.payload.details.get("stop_hook_active") or why_it_does_not_count(session)
-        ):
+        if not (pace.resolved or stop.payload.details.get("stop_hook_active") or why_it_does_not_count(session)):
             pace.turns += 1
             if pace.turns >= pace.due_at(settings):
                 text = self._cue_if_possible(session, settings, pace, stop.received_at)
@@ -53,9 +52,7 @@ class Teacher:
         pacing.write(self._home, settings, session.id, pace)
         return text
 
-    def _cue_if_possible(
-        self, session: Session, settings: Settings, pace: pacing.Pace, now: datetime
-    ) -> str | None:
+    def _cue_if_possible(self, session: Session, settings: Settings, pace: pacing.Pace, now: datetime) -> str | None:
         log = lesson_log.read(self._home)
         if pacing.limit_reached(log, settings, now):
             return None
@@ -63,10 +60,7 @@ class Teacher:
             pace.fruitless += 1
             return None
         pace.cued_at, pace.fruitless = pace.turns, 0
-        return (
-            f"[kibitzer] The user has lessons switched on, and one is due: {choice.topic}, at {choice.level} level "
-            f"({choice.reason}). {_HOW}{_checkpoint(log)}"
-        )
+        return f"{_DUE}: {choice.topic}, at {choice.level} level ({choice.reason}). {_HOW}{_checkpoint(log)}"
 
     def choose(self, session: Session, settings: Settings, log: LessonLog, now: datetime) -> Choice | None:
         return self._selector.choose(session, settings, log, now)
@@ -107,7 +101,8 @@ class Teacher:
         if pace.resolved or pace.turns + 1 < pace.due_at(settings):
             return f"No cue: {pace.turns} turns are counted, and a lesson is due at {pace.due_at(settings)}."
         if choice := self.choose(session, settings, log, now):
-            return f"The next stop will cue, if the session is interactive. The latest turn suggests {choice.topic}, at {choice.level} level ({choice.reason})."
+            lesson = f"{choice.topic}, at {choice.level} level ({choice.reason})"
+            return f"The next stop will cue, if the session is interactive. The latest turn suggests {lesson}."
         return "A lesson is due, but the latest turn has nothing new to teach. The next stop cues if its turn does."
 
 

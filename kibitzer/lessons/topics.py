@@ -27,7 +27,6 @@ def signals(settings: Settings) -> list[dict[str, str]]:
 
 def load_signals(connection: Connection, settings: Settings) -> None:
     connection.execute(
-        "CREATE OR REPLACE TEMP TABLE signals (topic VARCHAR, kind VARCHAR, signal VARCHAR);"
-        + sql("lessons/macros")
+        "CREATE OR REPLACE TEMP TABLE signals (topic VARCHAR, kind VARCHAR, signal VARCHAR);" + sql("lessons/macros")
     )
     tables.insert(connection, "signals", signals(settings))

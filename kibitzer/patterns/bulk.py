@@ -57,10 +57,7 @@ class BulkSandbox(Sandbox):
 
     def followed(self, follow: Query, hits: Mapping[Place, Hit]) -> dict[Place, bool | None]:
         """True if the follow query finds a row, false once it has seen all that it looks at, else unknown."""
-        given = [
-            {"thread": thread, "sequence_number": call, "hit": hit.json}
-            for (thread, call), hit in hits.items()
-        ]
+        given = [{"thread": thread, "sequence_number": call, "hit": hit.json} for (thread, call), hit in hits.items()]
         types = {"thread": "BIGINT", "sequence_number": "BIGINT", "hit": "VARCHAR"}
         hit_type = next(iter(hits.values())).type
         with self.guarded(self._seconds, self._on_stuck) as connection:
@@ -72,8 +69,11 @@ class BulkSandbox(Sandbox):
                     FROM ({tables.from_json("$1", types)}) JOIN tool_calls USING (thread, sequence_number)
                 )
                 SELECT _thread, _call, CASE
-                    WHEN EXISTS (WITH {_AT_THE_MOMENT} FROM (\n{follow.text}\n)) THEN true
-                    WHEN (_thread, _call + {follow.ahead}) IN (SELECT thread, sequence_number FROM tool_calls) THEN false
+                    WHEN EXISTS (
+                        WITH {_AT_THE_MOMENT}, hit AS NOT MATERIALIZED (SELECT unnest(m.hit)) FROM (\n{follow.text}\n)
+                    ) THEN true
+                    WHEN (_thread, _call + {follow.ahead}) IN (SELECT thread, sequence_number FROM tool_calls)
+                        THEN false
                 END
                 FROM m
                 """,

@@ -14,9 +14,7 @@ def broken_patterns(setup: Setup) -> dict[str, str]:
     """The built-in ones are checked only where the user has set their parameters."""
     broken = dict(setup.broken)
     suspects = [
-        each
-        for name, each in setup.patterns.items()
-        if each.layer != "built-in" or name in setup.settings["patterns"]
+        each for name, each in setup.patterns.items() if each.layer != "built-in" or name in setup.settings["patterns"]
     ]
     if suspects:
         with BulkSandbox(exit_with) as sandbox:

@@ -48,9 +48,7 @@ class LiveSandbox(Sandbox):
 
     def _prepare(self, pattern: Query) -> str:
         if pattern not in self._prepared:
-            types = {name: tables.call_types()[name] for name in pattern.columns} | dict.fromkeys(
-                _DISTANCES, "BIGINT"
-            )
+            types = {name: tables.call_types()[name] for name in pattern.columns} | dict.fromkeys(_DISTANCES, "BIGINT")
             relations = {"window_calls": types}
             relations |= {name: tables.column_types(self.connection, name) for name in pattern.history}
             given = [

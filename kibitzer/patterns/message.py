@@ -33,9 +33,7 @@ _TAG = re.compile(r"<(?=[/!A-Za-z])")
 _ENVIRONMENT = ImmutableSandboxedEnvironment(
     undefined=jinja2.StrictUndefined,
     optimized=False,
-    finalize=lambda value: (
-        ", ".join(map(str, value)) if isinstance(value, list) else "" if value is None else value
-    ),
+    finalize=lambda value: ", ".join(map(str, value)) if isinstance(value, list) else "" if value is None else value,
 )
 _ENVIRONMENT.globals.clear()
 _ENVIRONMENT.filters = {name: _ENVIRONMENT.filters[name] for name in _FILTERS}
@@ -47,9 +45,7 @@ def _compiled(template: str) -> tuple[jinja2.Template, set[str]]:
         tree = _ENVIRONMENT.parse(template)
         for node in tree.find_all(nodes.Node):
             if not isinstance(node, _NODES):
-                raise KibitzerError(
-                    f"message: {type(node).__name__} is not allowed; compute the value in the query"
-                )
+                raise KibitzerError(f"message: {type(node).__name__} is not allowed; compute the value in the query")
             if isinstance(node, nodes.Getattr) and node.attr.startswith("_"):
                 raise KibitzerError(f"message: the attribute {node.attr} is not allowed")
             if isinstance(node, nodes.Const) and isinstance(node.value, int) and node.value > 100_000:
@@ -95,9 +91,7 @@ def _plain(value: Any, limit: int) -> Any:
     if not isinstance(value, str):
         return value
     first, *rest = _LINE_BREAK.split(value.strip()[:2000], maxsplit=1)
-    text = _TAG.sub("\u2039", "".join(char if char.isprintable() else " " for char in first)) + "…" * len(
-        rest
-    )
+    text = _TAG.sub("\u2039", "".join(char if char.isprintable() else " " for char in first)) + "…" * len(rest)
     if len(text) <= limit:
         return text
     is_path = "/" in text and " " not in text

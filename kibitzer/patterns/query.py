@@ -49,9 +49,7 @@ def split(connection: Connection, text: str) -> list[str]:
     except duckdb.Error as error:
         raise KibitzerError(brief(error)) from None
     if not 1 <= len(statements) <= 2:
-        raise KibitzerError(
-            f"expected a SELECT and at most one follow query, found {len(statements)} statements"
-        )
+        raise KibitzerError(f"expected a SELECT and at most one follow query, found {len(statements)} statements")
     return [_bare(statement) for statement in statements]
 
 
@@ -95,9 +93,7 @@ def compile_query(
         " ".join([text, mentioned_in, *_ALWAYS_NEEDED, *(_NEEDED_BY_HISTORY if history else ())])
     )
     filled = _with_params(text, [node for node in nodes if node.get("class") == "PARAMETER"], params)
-    return Query(
-        filled, reach["recent_tool_calls"], reach.get("next_tool_calls", 0), columns, tuple(sorted(history))
-    )
+    return Query(filled, reach["recent_tool_calls"], reach.get("next_tool_calls", 0), columns, tuple(sorted(history)))
 
 
 def columns_named_in(text: str) -> tuple[str, ...]:
@@ -138,13 +134,11 @@ def _check(node: Node, visible: frozenset[str]) -> None:
             "read recent_tool_calls(n) or moment"
         )
     if node.get("class") == "FUNCTION" and _IMPURE.fullmatch(node["function_name"].lower()):
-        raise KibitzerError(
-            f"{node['function_name']}() would differ in a backtest; the time is moment.called_at"
-        )
-    if kind == "COMPARE_EQUAL" and (names := node["left"].get("column_names")):
-        if names == node["right"].get("column_names"):
-            name = ".".join(names)
-            raise KibitzerError(f"`{name} = {name}` is always true; the hit's column is hit.{names[-1]}")
+        raise KibitzerError(f"{node['function_name']}() would differ in a backtest; the time is moment.called_at")
+    names = node["left"].get("column_names") if kind == "COMPARE_EQUAL" else None
+    if names and names == node["right"].get("column_names"):
+        name = ".".join(names)
+        raise KibitzerError(f"`{name} = {name}` is always true; the hit's column is hit.{names[-1]}")
 
 
 def _call_count(function: Node, params: Mapping[str, Any]) -> int:
@@ -152,24 +146,16 @@ def _call_count(function: Node, params: Mapping[str, Any]) -> int:
     count: object = None
     if len(given) == 1 and given[0]["class"] == "PARAMETER":
         count = _param(given[0], params)
-    elif (
-        len(given) == 1
-        and given[0]["class"] == "CONSTANT"
-        and given[0]["literal"].get("text", "").isdecimal()
-    ):
+    elif len(given) == 1 and given[0]["class"] == "CONSTANT" and given[0]["literal"].get("text", "").isdecimal():
         count = int(given[0]["literal"]["text"])
     if not isinstance(count, int) or not 1 <= count <= MAX_WINDOW:
-        raise KibitzerError(
-            f"{function['function_name']}(n) takes a number or a $parameter from 1 to {MAX_WINDOW}"
-        )
+        raise KibitzerError(f"{function['function_name']}(n) takes a number or a $parameter from 1 to {MAX_WINDOW}")
     return count
 
 
 def _param(node: Node, params: Mapping[str, Any]) -> Any:
     if (name := node["identifier"].lower()) not in params:
-        raise KibitzerError(
-            f"{unknown_name('parameter', name, params)}. Parameters are set in `-- params = {{ }}`"
-        )
+        raise KibitzerError(f"{unknown_name('parameter', name, params)}. Parameters are set in `-- params = {{ }}`")
     return params[name]
 
 
@@ -177,8 +163,6 @@ def _with_params(text: str, uses: list[Node], params: Mapping[str, Any]) -> str:
     source = text.encode()
     for start, node in sorted({node["query_location"]: node for node in uses}.items(), reverse=True):
         source = (
-            source[:start]
-            + literal(_param(node, params)).encode()
-            + source[start + node["query_location_length"] :]
+            source[:start] + literal(_param(node, params)).encode() + source[start + node["query_location_length"] :]
         )
     return source.decode()

@@ -26,9 +26,7 @@ class Sandbox:
         self.connection = connection
         self._compiled: dict[tuple[str, str], tuple[Query, Query | None]] = {}
         tables.create(connection, "tool_calls", tables.call_types())
-        connection.execute(
-            "\n".join(sql(f"macros/{name}") for name in ["relations", *macros, "helpers", "history"])
-        )
+        connection.execute("\n".join(sql(f"macros/{name}") for name in ["relations", *macros, "helpers", "history"]))
         tables.seal(connection)
         self._watchdog = Watchdog(connection)
 

@@ -72,9 +72,7 @@ class Setup:
     def _drop_unusable(self, stopped: dict[str, str]) -> None:
         modes = [*self.settings["modes"], "writable", "all"]
         for name, pattern in list(self.patterns.items()):
-            faults = [
-                f"modes: {unknown_name('mode', mode, modes)}" for mode in pattern.modes if mode not in modes
-            ]
+            faults = [f"modes: {unknown_name('mode', mode, modes)}" for mode in pattern.modes if mode not in modes]
             if pattern.digest in stopped:
                 faults.append(f"set aside until the file changes: {stopped[pattern.digest]}")
             if faults:
@@ -105,9 +103,7 @@ class Setup:
         """A threshold that the user set beats the pattern's own, for every model."""
         own = for_family(self.settings["patterns"].get(pattern.id, {}), family(model))
         params = {name: own.get(name, value) for name, value in pattern.params_for(family(model)).items()}
-        template = (
-            pattern.plain_message if pattern.plain_message and family(model) == "haiku" else pattern.message
-        )
+        template = pattern.plain_message if pattern.plain_message and family(model) == "haiku" else pattern.message
         return Rule(pattern, params, template, own.get("trial", pattern.trial))
 
     def rules(self, model: str | None, mode: str, capabilities: Iterable[str]) -> list[Rule]:
@@ -118,9 +114,7 @@ class Setup:
             modes = {mode, base, "all"} | (set() if base == "explore" else {"writable"})
             self._rules[key] = [
                 self.rule(pattern, model)
-                for pattern in sorted(
-                    self.patterns.values(), key=lambda pattern: (pattern.priority, pattern.id)
-                )
+                for pattern in sorted(self.patterns.values(), key=lambda pattern: (pattern.priority, pattern.id))
                 if self.is_enabled(pattern)
                 and pattern.advice in vocabulary("models")[family(model)]["advice"]
                 and (not pattern.modes or not modes.isdisjoint(pattern.modes))
@@ -141,9 +135,7 @@ class Setups:
     def current(self, project: str | None, root: str | None) -> Setup:
         """A worktree's own `.kibitzer` folder counts, or else the main checkout's."""
         candidates = (f"{place}/.kibitzer" for place in (root, project) if place)
-        folder = next(
-            (name for name in candidates if files.stamp(name) and Path(name) != self._home.config), None
-        )
+        folder = next((name for name in candidates if files.stamp(name) and Path(name) != self._home.config), None)
         key = (project, folder) if folder else (None, None)
         stamps: list[object] = [*map(files.stamp, self._shared_files)]
         for layer in filter(None, (str(self._home.config), folder)):
@@ -180,9 +172,7 @@ def pattern_files(folder: Path) -> list[Path]:
 def _pattern_names(folder: str) -> list[str]:
     try:
         with os.scandir(f"{folder}/patterns") as entries:
-            names = [
-                e.path for e in entries if e.name.lower().endswith(".sql") and not e.name.startswith(".")
-            ]
+            names = [e.path for e in entries if e.name.lower().endswith(".sql") and not e.name.startswith(".")]
     except (FileNotFoundError, NotADirectoryError):
         return []
     return sorted(names)[:MAX_PATTERNS_IN_A_FOLDER]

@@ -14,9 +14,7 @@ def ask(address: Path, command: str) -> dict[str, int] | None:
     try:
         return dict(json.loads(exchange(str(address), {"command": command}, b"", WAIT_SECONDS * 2)))
     except TimeoutError:
-        raise KibitzerError(
-            f"the runner at {address} does not answer; the next hook will replace it"
-        ) from None
+        raise KibitzerError(f"the runner at {address} does not answer; the next hook will replace it") from None
     except (FileNotFoundError, ConnectionError):
         return None
 

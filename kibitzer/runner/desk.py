@@ -11,7 +11,6 @@ from kibitzer.coach.coach import Coach
 from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
 from kibitzer.events import model
-from kibitzer.events.trim import MAX_COMMAND_CHARS
 from kibitzer.home import Home
 from kibitzer.hosts.base import Raw
 from kibitzer.lessons.teacher import Teacher
@@ -26,9 +25,7 @@ _NOTABLE_BYTES = 4_000_000
 
 
 class Desk:
-    def __init__(
-        self, home: Home, on_stuck: OnStuck, setup_for: SetupFor | None = None, stays: bool = False
-    ) -> None:
+    def __init__(self, home: Home, on_stuck: OnStuck, setup_for: SetupFor | None = None, stays: bool = False) -> None:
         """A desk that `stays` for more events does its slow work between them; any other waits for it."""
         self.coach = Coach(home, on_stuck, setup_for)
         self.observer = Observer(home, wait_for_sources=0 if stays else 1)
@@ -42,7 +39,7 @@ class Desk:
         """Never raises: the hook stays quiet, and `doctor` shows why."""
         try:
             if len(body) > _NOTABLE_BYTES:
-                note = f"an event of {len(body) / 1e6:.1f} MB; only the first {MAX_COMMAND_CHARS} characters of a command are kept"
+                note = f"an event of {len(body) / 1e6:.1f} MB, of which only excerpts are kept"
                 problems.record(self._home, "hook", note)
             if time.time() > (deadline := header.get("deadline", float("inf"))):
                 journal_only(self._home, header, body)  # nobody waits any more, and others do
@@ -71,18 +68,10 @@ class Desk:
         finding = self.coach.observe(session, event, is_in_time)
         self._keep_roster(request, session)
         if event.origin == "api":
-            return (
-                None
-                if not finding
-                else {"suggestion_type": finding.suggestion_type, "message": finding.message}
-            )
+            return None if not finding else {"suggestion_type": finding.suggestion_type, "message": finding.message}
         if finding:
             return request.host.reply(request.raw_event_name, finding.message)
-        if (
-            event.event_name in (model.PROMPT, model.STOP)
-            and setup.settings["lessons"]["enabled"]
-            and is_in_time()
-        ):
+        if event.event_name in (model.PROMPT, model.STOP) and setup.settings["lessons"]["enabled"] and is_in_time():
             return self._teach(request, session, setup.settings)
         return None
 

@@ -42,9 +42,7 @@ def read_request(header: dict[str, Any], body: bytes) -> Request:
     event.content_hash = crc32(body)
     pid = environment.get("CLAUDE_PID") if host.name == "claude" else None
     transcript = text(raw, "transcript_path", 4000)
-    return Request(
-        event, host, str(raw["hook_event_name"]), transcript, environment, pid or options.get("pid", "")
-    )
+    return Request(event, host, str(raw["hook_event_name"]), transcript, environment, pid or options.get("pid", ""))
 
 
 def locate(request: Request, so_far: Place | None = None, last_cwd: str | None = None) -> None:
@@ -52,11 +50,7 @@ def locate(request: Request, so_far: Place | None = None, last_cwd: str | None =
     payload = request.event.payload
     if not so_far and (started_in := request.environment.get("CLAUDE_PROJECT_DIR")) and payload.cwd:
         so_far = find_place(started_in) if payload.cwd.startswith(started_in) else None
-    if (
-        place := find_place(payload.cwd, so_far)
-        if payload.cwd and (payload.cwd != last_cwd or not so_far)
-        else so_far
-    ):
+    if place := find_place(payload.cwd, so_far) if payload.cwd and (payload.cwd != last_cwd or not so_far) else so_far:
         payload.project, payload.root = place
 
 

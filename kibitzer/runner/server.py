@@ -71,9 +71,7 @@ class Server:
         is_idle = now - self._last_request > self._idle_seconds
         if self._has_news and not self._flusher and (now >= self._flush_at or is_idle):
             # In a process of its own: the store's memory, its lock and its failures stay out of this one.
-            self._flusher = subprocess.Popen(
-                [sys.executable, "-EP", "-m", "kibitzer.runner", str(self._home.data)]
-            )
+            self._flusher = subprocess.Popen([sys.executable, "-EP", "-m", "kibitzer.runner", str(self._home.data)])
             self._has_news, self._flush_at = False, now + FLUSH_EVERY_SECONDS
         if is_idle:
             self._stop()

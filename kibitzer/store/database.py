@@ -81,6 +81,9 @@ def _create(home: Home, connection: Connection) -> None:
     try:
         attach_new(connection, draft, "draft")
         connection.execute("DETACH draft")
+        log = home.database.with_suffix(".duckdb.wal")
+        if log.exists() and not home.database.exists():  # of a file that was moved aside
+            log.rename(log.with_suffix(".orphaned-wal"))
         os.link(draft, home.database)
     except FileExistsError:
         pass  # the rival's is as good
@@ -132,9 +135,7 @@ def _version(home: Home, connection: Connection) -> int:
     found = "FROM duckdb_tables() WHERE database_name = 'store' AND table_name = 'schema_migrations'"
     if not connection.execute(f"SELECT 1 {found}").fetchall():
         return 0
-    [version] = tables.fetch_column(
-        connection, "SELECT coalesce(max(version), 0) FROM store.schema_migrations"
-    )
+    [version] = tables.fetch_column(connection, "SELECT coalesce(max(version), 0) FROM store.schema_migrations")
     if version > len(MIGRATIONS):
         raise KibitzerError(
             f"{home.database} was written by a newer Kibitzer (format {version}; this one reads up to "

@@ -1,7 +1,6 @@
 """One append-only file per session. Nothing is acknowledged before it is here."""
 
 import os
-from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -93,15 +92,11 @@ def read(path: Path, offset: int = 0, limit: int | None = None) -> tuple[list[Re
     return records, offset, damaged
 
 
-def events_before(path: Path, end: datetime, offset: int = 0) -> Iterator[Event]:
-    """Reads no further than it must."""
-    while True:
-        records, reached, _ = read(path, offset, limit=60)
-        for record in records:
-            if isinstance(record, Event):
-                if record.received_at >= end:
-                    return
-                yield record
-        if reached == offset:
-            return
-        offset = reached
+def beginning(path: Path) -> str:
+    with path.open("rb") as file:
+        return digest(file.read(100))
+
+
+def has_event_before(path: Path, offset: int, end: datetime) -> bool:
+    """Events are in the order of their arrival, so the first few records tell."""
+    return any(isinstance(record, Event) and record.received_at < end for record in read(path, offset, limit=100)[0])

@@ -64,9 +64,7 @@ def read(home: Home) -> LessonLog:
             else LessonLog(FORMAT)
         )
     except (msgspec.DecodeError, RecursionError) as error:
-        raise KibitzerError(
-            f"{path}: {error}. Mend it, or move it aside and run `kibitzer lessons restore`"
-        ) from None
+        raise KibitzerError(f"{path}: {error}. Mend it, or move it aside and run `kibitzer lessons restore`") from None
     if log.format > FORMAT:
         raise KibitzerError(f"{path} was written by a newer Kibitzer; upgrade Kibitzer")
     return log

@@ -34,8 +34,7 @@ def connect(**config: str) -> Connection:
 def seal(connection: Connection) -> None:
     """No file can be opened from here on. An attached store stays readable, since it is open already."""
     connection.execute(
-        "SET enable_external_access = false; SET disabled_filesystems = 'LocalFileSystem';"
-        "SET lock_configuration = true"
+        "SET enable_external_access = false; SET disabled_filesystems = 'LocalFileSystem';SET lock_configuration = true"
     )
 
 

@@ -58,9 +58,7 @@ def _test_file(root: str, file: PurePosixPath) -> str | None:
     inner = "/".join(file.parent.parts[1:])
     known = vocabulary("tools")["test_files"].items()
     for form in next((forms for suffixes, forms in known if file.suffix[1:] in suffixes.split("|")), []):
-        name = os.path.normpath(
-            form.format(folder=file.parent, inner=inner, stem=file.stem, suffix=file.suffix)
-        )
+        name = os.path.normpath(form.format(folder=file.parent, inner=inner, stem=file.stem, suffix=file.suffix))
         if os.path.isfile(f"{root}/{name}"):  # noqa: PTH113
             return str(name)
     return None
@@ -71,7 +69,5 @@ def _changed_imports(path: str, content: bytes, earlier: Iterable[ToolCall]) -> 
     names = set(re.findall(r"[\w-]+", lines))
     seen = {call.path: call.fingerprint for call in earlier if call.fingerprint and call.file_kind == "code"}
     imported = [other for other in seen if other and other.rpartition("/")[2].partition(".")[0] in names]
-    now = {
-        other: _fingerprint(found[0]) for other in imported[-8:] if other != path and (found := _read(other))
-    }
+    now = {other: _fingerprint(found[0]) for other in imported[-8:] if other != path and (found := _read(other))}
     return [Imported(other, fingerprint) for other, fingerprint in now.items() if fingerprint != seen[other]]

@@ -33,7 +33,7 @@ def find_place(cwd: str, fallback: Place | None = None) -> Place:
     ancestors = [candidate for candidate in ancestors if candidate == folder or candidate != Path.home()]
     for candidate in ancestors:
         if project := _main_checkout(candidate):
-            return Place(project.as_posix(), candidate.as_posix())
+            return Place(project.resolve().as_posix(), candidate.as_posix())
     marked = (candidate.as_posix() for candidate in ancestors if _is_folder(candidate / ".kibitzer"))
     root = next(marked, None)
     return Place(root, root) if root else fallback or Place(cwd, cwd)

@@ -32,9 +32,7 @@ class _JetsamStatus(msgspec.Struct):
 def read_blq(root: Path) -> dict[str, Any]:
     """Fields of `Workspace`. The file is open for milliseconds: `blq run` gives up on a lock after two seconds."""
     registry = root / ".bird" / "commands.toml"
-    commands = (
-        parse_toml(files.read_text(registry), registry).get("commands", {}) if registry.exists() else {}
-    )
+    commands = parse_toml(files.read_text(registry), registry).get("commands", {}) if registry.exists() else {}
     facts: dict[str, Any] = {"blq_commands": sorted(commands)}
     config = {"threads": "1", "enable_external_access": "false", "autoinstall_known_extensions": "false"}
     try:
@@ -74,9 +72,7 @@ class Sources:
         self.facts: dict[str, Any] = {}
         self._home = home
         self._root = root
-        self._blq_files = [
-            root / ".bird" / name for name in ("blq.duckdb", "blq.duckdb.wal", "commands.toml")
-        ]
+        self._blq_files = [root / ".bird" / name for name in ("blq.duckdb", "blq.duckdb.wal", "commands.toml")]
         self._blq_read: list[files.Stamp] = []
         self._blq_retry_at = self._jetsam_due_at = 0.0
         in_git = files.stamp(root / ".git") is not None
@@ -87,11 +83,7 @@ class Sources:
     def refresh(self, agent_is_active: bool) -> None:
         """Start asking whichever source may have news. Never waits."""
         now = time.monotonic()
-        if (
-            files.stamp(self._blq_files[0])
-            and now >= self._blq_retry_at
-            and self._blq_stamps() != self._blq_read
-        ):
+        if files.stamp(self._blq_files[0]) and now >= self._blq_retry_at and self._blq_stamps() != self._blq_read:
             self._start("blq")
         if self._jetsam and agent_is_active and now >= self._jetsam_due_at:
             self._jetsam_due_at = now + JETSAM_EVERY_SECONDS

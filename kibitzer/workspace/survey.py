@@ -13,9 +13,7 @@ from kibitzer.workspace.project import git_folder
 
 
 def survey(root: Path, servers: list[str], settings: Settings, environment: Mapping[str, str]) -> Workspace:
-    wanted = {
-        program for provider in settings["capabilities"].values() for program in provider.get("programs", [])
-    }
+    wanted = {program for provider in settings["capabilities"].values() for program in provider.get("programs", [])}
     return Workspace(
         default_mode=settings["coach"]["default_mode"],
         servers=sorted(set(servers)),
@@ -33,11 +31,7 @@ def _text(path: Path) -> str:
 def _declared_test_command(root: Path) -> str | None:
     for rule in vocabulary("tools")["project"]["test_commands"]:
         paths = [root / name for name in rule["files"]]
-        if (
-            all(map(files.stamp, paths))
-            and paths[0].is_file()
-            and re.search(rule.get("text", ""), _text(paths[0]))
-        ):
+        if all(map(files.stamp, paths)) and paths[0].is_file() and re.search(rule.get("text", ""), _text(paths[0])):
             return str(rule["command"])
     return None
 
@@ -46,8 +40,6 @@ def _has_commit_hook(root: Path) -> bool:
     shared = git_folder(root)
     if shared is None:
         return False
-    configured = (shared / "config").is_file() and re.search(
-        r"(?mi)^\s*hooksPath\s*=\s*(.+)", _text(shared / "config")
-    )
+    configured = (shared / "config").is_file() and re.search(r"(?mi)^\s*hooksPath\s*=\s*(.+)", _text(shared / "config"))
     hooks = root / configured[1].strip() if configured else shared / "hooks"
     return files.stamp(hooks / "pre-commit") is not None

@@ -18,7 +18,9 @@ FROM (
         given.sequence_number AS anchor,
         unnest(range(given.sequence_number - $reach, given.sequence_number + $reach + 1)) AS sequence_number
     FROM (
-        SELECT unnest(from_json($places, '[{"number": "BIGINT", "thread": "BIGINT", "sequence_number": "BIGINT"}]')) AS given
+        SELECT unnest(
+            from_json($places, '[{"number": "BIGINT", "thread": "BIGINT", "sequence_number": "BIGINT"}]')
+        ) AS given
     )
 ) AS places
 JOIN tool_calls AS calls USING (thread, sequence_number)

@@ -11,7 +11,10 @@ GROUP BY ALL;
 
 CREATE TABLE situations AS
 SELECT row_number() OVER () AS situation, *
-FROM (SELECT DISTINCT situation_key, root_key, project, root, model, mode, offers FROM thread_situations WHERE in_scope);
+FROM (
+    SELECT DISTINCT situation_key, root_key, project, root, model, mode, offers
+    FROM thread_situations WHERE in_scope
+);
 
 -- Whole threads, a bounded number of calls at a time, in the order in which they are stored.
 CREATE TABLE threads AS

@@ -11,12 +11,17 @@ checks AS (
 
 SELECT
     'session_checks',
-    json_group_array({'session_id': number::VARCHAR, 'action': action, 'name': name, 'command': command, 'partial': partial})
+    json_group_array({
+        'session_id': number::VARCHAR, 'action': action, 'name': name, 'command': command, 'partial': partial
+    })
 FROM checks
 WHERE number <= 20
 
 UNION ALL
 
-SELECT 'session_fixes', json_group_array({'error_signature': error_signature, 'failed_command': failed_command, 'fix': fix})
+SELECT
+    'session_fixes',
+    json_group_array({'error_signature': error_signature, 'failed_command': failed_command, 'fix': fix})
 FROM session_fixes JOIN this USING (project)
-WHERE learned_at < started_at AND error_signature IN (SELECT error_signature FROM tool_calls WHERE session_id = $session);
+WHERE learned_at < started_at
+    AND error_signature IN (SELECT error_signature FROM tool_calls WHERE session_id = $session);

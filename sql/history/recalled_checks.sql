@@ -36,7 +36,9 @@ checks AS (
         partial,
         session_checks.learned_at,
         dense_rank() OVER (ORDER BY partial, length(command), command) AS plainness,
-        row_number() OVER (PARTITION BY project, number, action, name ORDER BY session_checks.learned_at) = 1 AS is_first
+        row_number() OVER (
+            PARTITION BY project, number, action, name ORDER BY session_checks.learned_at
+        ) = 1 AS is_first
     FROM session_checks JOIN numbered USING (project, session_id)
 ),
 

@@ -6,8 +6,12 @@ WITH calls AS (
         outcome = 'ok' AND NOT failed AS passed,
         error_signature,
         -- An edit of a configuration file is a step like any other.
-        coalesce(steps, [{'actions': ['configure'], 'name': 'edit', 'text': 'edit ' || file, 'piped': false, 'partial': false}]) AS steps,
-        list_contains(actions, 'edit') AND outcome = 'ok' AND (file IS NULL OR file_kind <> 'config' OR steps IS NOT NULL) AS edits_source
+        coalesce(
+            steps,
+            [{'actions': ['configure'], 'name': 'edit', 'text': 'edit ' || file, 'piped': false, 'partial': false}]
+        ) AS steps,
+        list_contains(actions, 'edit') AND outcome = 'ok'
+        AND (file IS NULL OR file_kind <> 'config' OR steps IS NOT NULL) AS edits_source
     FROM tool_calls
     WHERE list_has_any(actions, ['shell', 'edit']) AND project IS NOT NULL
 ),
@@ -16,7 +20,10 @@ failures AS (
     SELECT
         *,
         -- Of a chain, the last step that does real work is the one to see pass.
-        [step.text FOR step IN steps IF step.actions = [] OR NOT list_has_all(['read', 'search', 'list'], step.actions)][-1] AS failed_command,
+        [
+            step.text FOR step IN steps
+            IF step.actions = [] OR NOT list_has_all(['read', 'search', 'list'], step.actions)
+        ][-1] AS failed_command,
         unnest(range(sequence_number + 1, sequence_number + 21)) AS later_call
     FROM calls
     WHERE error_signature IS NOT NULL
@@ -71,7 +78,9 @@ remedies AS (
             AND passed
             AND NOT list_contains(tried, step.text)
             AND NOT list_has_any(step.actions, ['read', 'search', 'list', 'poll', 'test', 'lint'])
-            AND NOT regexp_matches(step.text, '^(git (diff|log|show|branch)|gh )| (-c|-e|list|show|--version|--help)( |$)')
+            AND NOT regexp_matches(
+                step.text, '^(git (diff|log|show|branch)|gh )| (-c|-e|list|show|--version|--help)( |$)'
+            )
         ) AS is_remedy
     FROM marked
     WHERE passed_at IS NOT NULL AND position > still_failing_at AND position <= cleared_at
@@ -90,4 +99,6 @@ HAVING count(*) FILTER (is_remedy) BETWEEN 1 AND 2
     AND NOT bool_or(edits_source)
     AND length(fix) <= 90
     -- What destroyed something, or suited one branch or process, is not to be passed on.
-    AND NOT regexp_matches(fix, '(^|&& )(sudo |rm |kill|pkill|git (add|commit|stash|reset|checkout|clean|restore|push))|\[redacted\]|\n')
+    AND NOT regexp_matches(
+        fix, '(^|&& )(sudo |rm |kill|pkill|git (add|commit|stash|reset|checkout|clean|restore|push))|\[redacted\]|\n'
+    )

@@ -10,7 +10,10 @@ WITH touched AS (
 nudges AS (
     SELECT
         topic,
-        sign(count_if(regexp_matches(line, '(?i)harder|deeper')) - count_if(regexp_matches(line, '(?i)easier|simpler'))) AS nudge
+        sign(
+            count_if(regexp_matches(line, '(?i)harder|deeper'))
+            - count_if(regexp_matches(line, '(?i)easier|simpler'))
+        ) AS nudge
     FROM (SELECT DISTINCT topic FROM touched) JOIN notebook ON section LIKE 'level%' AND mentions(line, topic)
     GROUP BY topic
 ),
@@ -46,7 +49,10 @@ pitfalls AS (
     UNION ALL
     SELECT topic, 'pitfall: ' || replace(suggestion_type, '_', ' '), message
     FROM turn_findings, topics
-    WHERE suggestion_type IN ('known_fix', 'skipped_project_check', 'edit_without_test', 'unread_test', 'stale_context', 'test_after_every_edit', 'manual_rename')
+    WHERE suggestion_type IN (
+        'known_fix', 'skipped_project_check', 'edit_without_test', 'unread_test', 'stale_context',
+        'test_after_every_edit', 'manual_rename'
+    )
     QUALIFY rank() OVER (ORDER BY calls DESC) = 1
 ),
 
@@ -57,7 +63,8 @@ practices AS (
             WHEN renamed_from IS NOT NULL THEN 'renaming safely'
             WHEN list_contains(actions, 'edit') AND file_kind = 'test' THEN 'writing tests'
             WHEN list_contains(actions, 'install') THEN 'managing dependencies'
-            WHEN list_contains(actions, 'edit') AND file_kind = 'code' AND changed_lines >= 40 THEN 'structuring new code'
+            WHEN list_contains(actions, 'edit') AND file_kind = 'code' AND changed_lines >= 40
+                THEN 'structuring new code'
             WHEN regexp_matches(bare_command, 'git (rebase|bisect|worktree|cherry-pick)') THEN 'reshaping history'
         END AS angle,
         coalesce(file, bare_command) AS evidence
@@ -75,8 +82,11 @@ reviews AS (
 ),
 
 candidates AS (
-    SELECT 1 AS priority, 'a notebook follow-up' AS reason, topic, 'follow-up ' || left(md5(line), 8) AS angle, line AS evidence
-    FROM topics JOIN notebook ON section LIKE 'follow%' AND mentions(line, topic) AND NOT regexp_matches(line, '(?i)^\[x\]')
+    SELECT
+        1 AS priority, 'a notebook follow-up' AS reason, topic,
+        'follow-up ' || left(md5(line), 8) AS angle, line AS evidence
+    FROM topics
+    JOIN notebook ON section LIKE 'follow%' AND mentions(line, topic) AND NOT regexp_matches(line, '(?i)^\[x\]')
     UNION ALL
     SELECT 1.5, 'a review', topic, angle, 'lesson ' || evidence || ' was marked as not known' FROM reviews
     UNION ALL
@@ -88,9 +98,13 @@ candidates AS (
     FROM pitfalls JOIN topics USING (topic)
     WHERE NOT in_profile AND is_prominent
     UNION ALL
-    SELECT 5, 'a knowledge gap', topic, 'foundations at confidence ' || confidence, NULL FROM topics WHERE confidence < 5
+    SELECT 5, 'a knowledge gap', topic, 'foundations at confidence ' || confidence, NULL
+    FROM topics
+    WHERE confidence < 5
     UNION ALL
-    SELECT 6, 'a deep dive', topic, 'deep dive at confidence ' || confidence, NULL FROM topics WHERE confidence BETWEEN 4 AND 6
+    SELECT 6, 'a deep dive', topic, 'deep dive at confidence ' || confidence, NULL
+    FROM topics
+    WHERE confidence BETWEEN 4 AND 6
 )
 
 SELECT reason, topic, level, angle, evidence

@@ -28,7 +28,8 @@ CREATE TEMP MACRO asks_for_no_change(prompt) AS coalesce(
         prompt,
         '(?i)\?|^\W*(why|what|how|where|which|who|is|are|does|do|find|look|check|read|list|show|tell)\b|^/'
         || '|\b(review|explain|research|investigat|explor|analy[sz]|audit|summari[sz]|understand|compar|describ'
-        || '|plan\b|planning|document|study|survey|overview|walk me|figure out|do not (edit|change)|don.t (edit|change))'
+        || '|plan\b|planning|document|study|survey|overview|walk me|figure out'
+        || '|do not (edit|change)|don.t (edit|change))'
     ),
     false
 );
@@ -38,7 +39,8 @@ CREATE TEMP MACRO uses_provider_of(capability, tool_name, actions, bare_command)
     WHEN capability = 'logged_tests' THEN regexp_matches(concat(tool_name, ' ', bare_command), '^mcp__.*blq|[ /]blq ')
     WHEN capability IN ('instead_of_commit', 'instead_of_push')
         THEN regexp_matches(concat(tool_name, ' ', bare_command), '^mcp__.*jetsam|[ /]jetsam ')
-    ELSE list_contains(actions, 'semantic') OR regexp_matches(concat(tool_name, ' ', bare_command), '^mcp__.*fledgling|[ /]fledgling ')
+    ELSE list_contains(actions, 'semantic')
+        OR regexp_matches(concat(tool_name, ' ', bare_command), '^mcp__.*fledgling|[ /]fledgling ')
 END;
 
 -- What the host says a call took, or else its output, or else the time since the call before.

@@ -16,7 +16,10 @@
 WITH calls AS (FROM recent_tool_calls(40)),
 
 streak AS (
-    SELECT count(*) AS edits, count(DISTINCT file) AS files, count(*) FILTER (json_exists(arguments, 'content')) AS whole_files
+    SELECT
+        count(*) AS edits,
+        count(DISTINCT file) AS files,
+        count(*) FILTER (json_exists(arguments, 'content')) AS whole_files
     FROM (
         SELECT *, bool_or(is_check(actions)) OVER (ORDER BY calls_ago) AS is_checked
         FROM calls
@@ -33,7 +36,11 @@ streak AS (
 -- This project's own command: as this agent ran it, as earlier sessions did, or as the manifests declare it.
 test_commands AS (
     SELECT step.partial AS is_partial, 1 AS source, calls_ago AS rank, step.text AS command
-    FROM (SELECT calls_ago, unnest(steps) AS step FROM calls WHERE did(actions, 'test') AND coalesce(error_class, 'exit_code') = 'exit_code')
+    FROM (
+        SELECT calls_ago, unnest(steps) AS step
+        FROM calls
+        WHERE did(actions, 'test') AND coalesce(error_class, 'exit_code') = 'exit_code'
+    )
     WHERE did(step.actions, 'test')
     UNION ALL
     SELECT partial, 2, -sessions, command FROM usual_checks() WHERE action = 'test'
@@ -47,7 +54,9 @@ SELECT
     test_command,
     (SELECT outside_failure FROM moment) AS failure
 FROM streak, (
-    SELECT first(command ORDER BY is_partial, source, rank, command) AS test_command FROM test_commands WHERE length(command) <= 80
+    SELECT first(command ORDER BY is_partial, source, rank, command) AS test_command
+    FROM test_commands
+    WHERE length(command) <= 80
 )
 -- Laying out new files, with no sign that any test exists, leaves nothing to run yet.
 WHERE whole_files * 2 <= edits OR test_command IS NOT NULL;

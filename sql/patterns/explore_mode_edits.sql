@@ -19,7 +19,9 @@ WHERE turns_ago = 0
     AND file IS NOT NULL
     AND NOT regexp_matches(file, '(?i)(^|/)(\.(claude|codex|gemini|context)|plans?)/|plan[^/]*\.md$')
     -- The mode is read after the turn, so the edit may have come before a switch in the same turn.
-    AND NOT EXISTS (FROM recent_tool_calls(10) WHERE turns_ago = 0 AND (did(actions, 'mode') OR tool_name = 'EnterPlanMode'));
+    AND NOT EXISTS (
+        FROM recent_tool_calls(10) WHERE turns_ago = 0 AND (did(actions, 'mode') OR tool_name = 'EnterPlanMode')
+    );
 
 -- Followed when the mode changes before any further edit, or the edits stop.
 SELECT 1

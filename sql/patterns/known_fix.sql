@@ -21,4 +21,7 @@ WHERE list_bool_and([contains(other, known.fix) FOR other IN fixes])
 
 -- Followed when that step is run.
 SELECT 1 FROM next_tool_calls(3) 
-WHERE contains(coalesce(bare_command, CASE WHEN did(actions, 'edit') THEN 'edit ' || file END), split_part(hit.fix, ' && ', -1));
+WHERE contains(
+    coalesce(bare_command, CASE WHEN did(actions, 'edit') THEN 'edit ' || file END),
+    split_part(hit.fix, ' && ', -1)
+);

@@ -7,7 +7,11 @@
 -- instruction = "Rename an identifier with one search-and-replace, not one edit at a time."
 -- params = { min_turns = 4 }
 
-SELECT renamed_from AS old_name, renamed_to AS new_name, count(DISTINCT turn_number) AS turns, count(DISTINCT path) AS files
+SELECT
+    renamed_from AS old_name,
+    renamed_to AS new_name,
+    count(DISTINCT turn_number) AS turns,
+    count(DISTINCT path) AS files
 FROM recent_tool_calls(30)
 WHERE prompts_ago = 0 AND outcome = 'ok' AND renamed_from IS NOT NULL
 GROUP BY renamed_from, renamed_to

@@ -18,7 +18,8 @@ FROM (
     SELECT
         *,
         -- After an edit or a wait, the answer may be new.
-        bool_or(list_has_any(actions, ['edit', 'format', 'poll']) OR is_check(actions)) OVER (ORDER BY calls_ago) AS is_older
+        bool_or(list_has_any(actions, ['edit', 'format', 'poll']) OR is_check(actions))
+            OVER (ORDER BY calls_ago) AS is_older
     FROM recent_tool_calls(20)
     WHERE prompts_ago = 0
 )
@@ -39,4 +40,5 @@ HAVING times >= $min_times AND subject IS NOT NULL AND min(turns_ago) <= 2;
 SELECT 1
 FROM next_tool_calls(5)
 HAVING count(*) = 5
-    AND count(*) FILTER (coalesce(search_term, file) = hit.subject AND NOT did(actions, 'edit')) <= hit.is_search::INTEGER;
+    AND count(*) FILTER (coalesce(search_term, file) = hit.subject AND NOT did(actions, 'edit'))
+        <= hit.is_search::INTEGER;

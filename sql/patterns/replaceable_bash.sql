@@ -16,7 +16,8 @@ WITH uses AS (
         offers,
         CASE
             WHEN did(step.actions, 'search') AND NOT step.piped THEN 'instead_of_search'
-            WHEN step.name IN ('cat', 'head', 'tail') AND step.actions = ['read'] AND NOT step.piped THEN 'instead_of_read'
+            WHEN step.name IN ('cat', 'head', 'tail') AND step.actions = ['read'] AND NOT step.piped
+                THEN 'instead_of_read'
             WHEN step.name IN ('git diff', 'git log', 'git status', 'git show') THEN 'instead_of_diff'
             WHEN step.name IN ('git add', 'git commit') THEN 'instead_of_commit'
             WHEN step.name IN ('git push', 'git pull') THEN 'instead_of_push'

@@ -12,7 +12,10 @@ SELECT bare_command AS check_command, count(DISTINCT command) AS runs
 FROM (
     SELECT
         *,
-        bool_or(NOT is_looking(actions) AND NOT list_has_any(actions, ['test', 'build', 'lint', 'check']) OR did(actions, 'edit')) OVER (ORDER BY calls_ago) AS is_older,
+        bool_or(
+            NOT is_looking(actions) AND NOT list_has_any(actions, ['test', 'build', 'lint', 'check'])
+            OR did(actions, 'edit')
+        ) OVER (ORDER BY calls_ago) AS is_older,
         seconds_taken(duration_ms, output, called_at - lag(called_at) OVER (ORDER BY sequence_number)) AS seconds
     FROM recent_tool_calls(10)
     WHERE prompts_ago = 0
@@ -24,4 +27,5 @@ HAVING runs >= $min_runs AND bool_or(calls_ago = 0 AND contains(command, '|'));
 -- Followed when it is not run a further time before an edit, or is saved to a file.
 SELECT 1
 FROM next_tool_calls(2)
-HAVING count(*) = 2 AND NOT bool_or(coalesce(bare_command = hit.check_command AND NOT regexp_matches(command, 'tee |> ?/'), false));
+HAVING count(*) = 2
+    AND NOT bool_or(coalesce(bare_command = hit.check_command AND NOT regexp_matches(command, 'tee |> ?/'), false));

@@ -14,7 +14,12 @@ WITH latest AS (
         list(turn_number ORDER BY calls_ago) AS turns,
         list(called_at ORDER BY calls_ago) AS times,
         -- Polling repeats on purpose, and a refusal is the person's doing.
-        coalesce(min(calls_ago) FILTER (did(actions, 'poll') OR outcome IN ('denied', 'cancelled') OR (did(actions, 'read') AND file IS NULL)), count(*)) AS usable
+        coalesce(
+            min(calls_ago) FILTER (
+                did(actions, 'poll') OR outcome IN ('denied', 'cancelled') OR (did(actions, 'read') AND file IS NULL)
+            ),
+            count(*)
+        ) AS usable
     FROM recent_tool_calls(15)
     WHERE prompts_ago = 0
 )

@@ -14,4 +14,7 @@ WHERE turns_ago = 0
     AND regexp_matches(arguments ->> 'old_string', '(?m)^  ');
 
 -- Followed when the next edit of the file works.
-SELECT 1 FROM next_tool_calls(3) WHERE did(actions, 'edit') AND path = hit.path HAVING arg_min(outcome, sequence_number) = 'ok';
+SELECT 1
+FROM next_tool_calls(3)
+WHERE did(actions, 'edit') AND path = hit.path
+HAVING arg_min(outcome, sequence_number) = 'ok';

@@ -22,7 +22,10 @@ rounds AS (
     SELECT
         round,
         max(seconds) FILTER (did(actions, 'test')) AS seconds,
-        bool_or(did(actions, 'test') AND outcome = 'ok' AND NOT failed AND NOT list_bool_or([step.partial FOR step IN steps IF did(step.actions, 'test')])) AS passed_whole,
+        bool_or(
+            did(actions, 'test') AND outcome = 'ok' AND NOT failed
+            AND NOT list_bool_or([step.partial FOR step IN steps IF did(step.actions, 'test')])
+        ) AS passed_whole,
         count(*) FILTER (is_code_edit(actions, outcome, file, file_kind, changed_lines)) BETWEEN 1 AND 2
         AND coalesce(sum(changed_lines), 0) <= $small_lines AS after_small_edit
     FROM calls
@@ -33,13 +36,16 @@ rounds AS (
 SELECT count(*) FILTER (round <= $min_runs) AS runs, min(seconds) FILTER (round <= $min_runs)::INTEGER AS seconds
 FROM rounds
 -- A failure anywhere in view makes it a red-to-green loop.
-HAVING count(*) FILTER (round <= $min_runs AND passed_whole AND after_small_edit AND rounds.seconds >= $slow_seconds) = $min_runs
+HAVING count(*) FILTER (
+    round <= $min_runs AND passed_whole AND after_small_edit AND rounds.seconds >= $slow_seconds
+) = $min_runs
     AND NOT EXISTS (FROM calls WHERE failed);
 
 -- Followed when the edits are batched, or the next run is of part of the suite.
 SELECT 1
 FROM (
-    SELECT *, count(*) FILTER (did(actions, 'test')) OVER (ORDER BY sequence_number) AS runs_since FROM next_tool_calls(8)
+    SELECT *, count(*) FILTER (did(actions, 'test')) OVER (ORDER BY sequence_number) AS runs_since
+    FROM next_tool_calls(8)
 )
 HAVING count(*) FILTER (runs_since = 0 AND did(actions, 'edit')) >= 3
     OR bool_or(runs_since = 1 AND list_bool_or([step.partial FOR step IN steps IF did(step.actions, 'test')]));

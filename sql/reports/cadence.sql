@@ -12,10 +12,15 @@ SELECT
     frequency,
     CASE
         WHEN known >= 20 AND wilson(followed_count, known, 1) < 0.4 THEN least(frequency * 2, greatest(frequency, 20))
-        WHEN known >= 20 AND wilson(followed_count, known, -1) > 0.6 THEN greatest(frequency * 2 // 3, least(frequency, 3))
+        WHEN known >= 20 AND wilson(followed_count, known, -1) > 0.6
+            THEN greatest(frequency * 2 // 3, least(frequency, 3))
         ELSE frequency
     END AS suggested_frequency,
-    CASE sign(suggested_frequency - frequency) WHEN 0 THEN 'keep' ELSE 'change' END || ' frequency: ' || suggested_frequency AS verdict,
-    format('followed {} of {}{}', coalesce(followed_count, 0), coalesce(known, 0), if(known >= 20, '', '; too few to tell')) AS evidence
+    CASE sign(suggested_frequency - frequency) WHEN 0 THEN 'keep' ELSE 'change' END
+    || ' frequency: ' || suggested_frequency AS verdict,
+    format(
+        'followed {} of {}{}',
+        coalesce(followed_count, 0), coalesce(known, 0), if(known >= 20, '', '; too few to tell')
+    ) AS evidence
 FROM model_frequencies LEFT JOIN heard USING (model)
 ORDER BY model;

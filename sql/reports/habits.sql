@@ -33,7 +33,9 @@ SELECT
     project,
     'promote' AS verdict,
     format('cleared the same error in {} sessions', sessions) AS evidence,
-    format('When a command fails with {}, the fix is {}.', as_code(left(error_signature, 100)), as_code(fix)) AS instruction
+    format(
+        'When a command fails with {}, the fix is {}.', as_code(left(error_signature, 100)), as_code(fix)
+    ) AS instruction
 FROM fixes
 
 UNION ALL

@@ -9,7 +9,8 @@ WITH per_session AS (
         list(DISTINCT regexp_extract(bare_command, '\b(blq|jetsam|fledgling) ')) AS programs
     FROM tool_calls
     -- The hosts' own read and edit tools are always there, and always used.
-    WHERE in_scope(project, called_at) AND length(offers::VARCHAR) > length('{"read":"Read","edit":"Edit","search":"Grep"}')
+    WHERE in_scope(project, called_at)
+        AND length(offers::VARCHAR) > length('{"read":"Read","edit":"Edit","search":"Grep"}')
     GROUP BY ALL
 ),
 
@@ -25,7 +26,10 @@ judged AS (
         bool_or(
             list_bool_or([
                 name = (offers ->> capability) OR ends_with(name, '__' || (offers ->> capability))
-                OR (capability IN ('logged_tests', 'instead_of_commit', 'instead_of_push') AND uses_provider_of(capability, name, [], program))
+                OR (
+                    capability IN ('logged_tests', 'instead_of_commit', 'instead_of_push')
+                    AND uses_provider_of(capability, name, [], program)
+                )
                 FOR name IN tools
             ])
         ) AS was_used

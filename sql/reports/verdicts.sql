@@ -31,12 +31,16 @@ aftermath AS (
     GROUP BY ALL
 ),
 
+live_sessions AS (
+    SELECT count(*) FROM sessions WHERE seen_live AND calls > 0 AND in_scope(project, started_at)
+),
+
 evidence AS (
     SELECT
         rates.*,
         patterns.instruction,
         followed + ignored AS known,
-        coalesce(sessions / nullif((SELECT count(*) FROM sessions WHERE seen_live AND calls > 0 AND in_scope(project, started_at)), 0), 0) AS needed_in,
+        coalesce(aftermath.sessions / nullif((FROM live_sessions), 0), 0) AS needed_in,
         ignored_then_trouble,
         followed_then_trouble
     FROM follow_rates() AS rates
@@ -53,7 +57,8 @@ SELECT
         -- The margin keeps a useless pattern out however often this is run.
         WHEN reading = 'helps' AND lift_low >= 0.05 AND follow_rate >= 0.5 AND needed_in >= 0.05 THEN 'promote'
         WHEN follow_high < 0.5
-            AND wilson(ignored_then_trouble, ignored, -1) > greatest(0.3, coalesce(followed_then_trouble / nullif(followed, 0), 0))
+            AND wilson(ignored_then_trouble, ignored, -1)
+                > greatest(0.3, coalesce(followed_then_trouble / nullif(followed, 0), 0))
             THEN 'escalate'
         WHEN reading IN ('no clear effect', 'hurts') AND lift_high < 0.15 THEN 'retire'
         ELSE 'wait'
@@ -61,8 +66,14 @@ SELECT
     concat_ws(
         '; ',
         format('followed {} of {}', followed, known),
-        if(base_rate IS NULL, 'no base rate yet', format('base rate {:.0f}% of {} ({})', 100 * base_rate, base_known, control)),
-        if(reading = 'too few to tell', reading, format('lift {:+.0f} points ({:+.0f} to {:+.0f})', 100 * lift, 100 * lift_low, 100 * lift_high)),
+        if(
+            base_rate IS NULL, 'no base rate yet',
+            format('base rate {:.0f}% of {} ({})', 100 * base_rate, base_known, control)
+        ),
+        if(
+            reading = 'too few to tell', reading,
+            format('lift {:+.0f} points ({:+.0f} to {:+.0f})', 100 * lift, 100 * lift_low, 100 * lift_high)
+        ),
         CASE verdict
             WHEN 'promote' THEN format('needed in {:.0f}% of sessions', 100 * needed_in)
             WHEN 'escalate' THEN format('trouble came after {} of {} ignored', ignored_then_trouble, ignored)

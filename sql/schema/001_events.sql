@@ -89,14 +89,16 @@ COMMENT ON COLUMN tool_calls.agent_id IS 'The subagent; NULL for the main agent'
 COMMENT ON COLUMN tool_calls.thread IS 'One agent in one session';
 COMMENT ON COLUMN tool_calls.sequence_number IS '1, 2, 3 and so on within the thread';
 COMMENT ON COLUMN tool_calls.turn_number IS 'Calls made in parallel share a turn';
-COMMENT ON COLUMN tool_calls.prompt_number IS 'How many prompts the person had given; fixed for a subagent at its start';
+COMMENT ON COLUMN tool_calls.prompt_number IS
+'How many prompts the person had given; fixed for a subagent at its start';
 COMMENT ON COLUMN tool_calls.tool_use_id IS 'The host''s id for the call';
 COMMENT ON COLUMN tool_calls.message_id IS 'The response that made the call, in model_turns; imported calls only';
 COMMENT ON COLUMN tool_calls.called_at IS 'When the turn''s results came, UTC';
 COMMENT ON COLUMN tool_calls.tool_name IS 'The host''s name for the tool';
 COMMENT ON COLUMN tool_calls.arguments IS 'The tool''s input, cut short and redacted';
 COMMENT ON COLUMN tool_calls.input_hash IS 'Equal for equal inputs';
-COMMENT ON COLUMN tool_calls.actions IS 'What it did: read, search, list, edit, test, build, lint, format, check, run, install, commit, push, git, poll, shell, semantic, plan, delegate, web, mode';
+COMMENT ON COLUMN tool_calls.actions IS
+'What it did: read, search, edit, test, build, lint, commit and the others of sql/vocabulary';
 COMMENT ON COLUMN tool_calls.path IS 'The file or folder that it worked on, absolute';
 COMMENT ON COLUMN tool_calls.file IS 'The path within the worktree; NULL outside it';
 COMMENT ON COLUMN tool_calls.file_kind IS 'code, test, prose, config or other';
@@ -120,7 +122,8 @@ COMMENT ON COLUMN tool_calls.duration_ms IS 'Where the host says; in an import i
 COMMENT ON COLUMN tool_calls.fingerprint IS 'The file on disk after the call, blind to formatting; live calls only';
 COMMENT ON COLUMN tool_calls.uses_tabs IS 'Whether an edited file is indented with tabs; live calls only';
 COMMENT ON COLUMN tool_calls.test_file IS 'The test file that exists for an edited file; live calls only';
-COMMENT ON COLUMN tool_calls.imports IS 'Files that an edited file imports, where they differ from when last seen; live calls only';
+COMMENT ON COLUMN tool_calls.imports IS
+'Files that an edited file imports, where they differ from when last seen; live calls only';
 COMMENT ON COLUMN tool_calls.host IS 'claude, codex or gemini';
 COMMENT ON COLUMN tool_calls.model IS 'The model''s name';
 COMMENT ON COLUMN tool_calls.mode IS 'free, implement, test, docs, explore, or one of the user''s';
@@ -136,7 +139,8 @@ COMMENT ON COLUMN tool_calls.outside_check_at IS 'blq''s latest run, from any te
 COMMENT ON COLUMN tool_calls.outside_failure IS 'What failed in that run';
 COMMENT ON COLUMN tool_calls.git_branch IS 'From jetsam';
 COMMENT ON COLUMN tool_calls.git_dirty IS 'From jetsam: whether anything is uncommitted';
-COMMENT ON COLUMN tool_calls.tags IS 'Its actions and outcome, and any of failed, file_tool, rename, repeat, stale_import and mode';
+COMMENT ON COLUMN tool_calls.tags IS
+'Its actions and outcome, and any of failed, file_tool, rename, repeat, stale_import and mode';
 COMMENT ON COLUMN tool_calls.triggers IS 'On a call after which advice can be heard: the tags since the last such call';
 COMMENT ON COLUMN tool_calls.new_calls IS 'On the same call: how many calls that covers';
 
@@ -190,11 +194,13 @@ COMMENT ON COLUMN model_turns.turn_id IS 'Unique among responses';
 
 CREATE TABLE journal_offsets (
     journal VARCHAR,
-    stored_bytes BIGINT
+    stored_bytes BIGINT,
+    beginning VARCHAR
 );
 COMMENT ON TABLE journal_offsets IS 'How much of each journal has been stored';
 COMMENT ON COLUMN journal_offsets.journal IS 'The file''s name';
 COMMENT ON COLUMN journal_offsets.stored_bytes IS 'Where to go on from';
+COMMENT ON COLUMN journal_offsets.beginning IS 'A hash of its first record, to notice a journal that was begun again';
 
 CREATE TABLE imported_files (
     path_hash VARCHAR,

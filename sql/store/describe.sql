@@ -6,7 +6,10 @@ SELECT
     data_type,
     coalesce(
         columns.comment,
-        (SELECT comment FROM duckdb_columns() AS own WHERE own.table_name = 'findings' AND own.column_name = columns.column_name)
+        (
+            SELECT comment FROM duckdb_columns() AS own
+            WHERE own.table_name = 'findings' AND own.column_name = columns.column_name
+        )
     ) AS comment
 FROM duckdb_columns() AS columns
 JOIN (

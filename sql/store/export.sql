@@ -13,7 +13,8 @@ SELECT
     model, mode, mode_switches, label(project) AS project, offers
 FROM tool_calls;
 
-CREATE TEMP VIEW plain_findings AS SELECT * EXCLUDE (message, follow_up) REPLACE (label(project) AS project) FROM findings;
+CREATE TEMP VIEW plain_findings AS
+SELECT * EXCLUDE (message, follow_up) REPLACE (label(project) AS project) FROM findings;
 
 CREATE TEMP VIEW plain_baseline_findings AS
 SELECT * EXCLUDE (message) REPLACE (label(project) AS project) FROM baseline_findings;

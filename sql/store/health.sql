@@ -10,7 +10,9 @@ FROM
     latest,
     (SELECT count(*) AS sessions, coalesce(sum(calls), 0) AS calls FROM sessions),
     (
-        SELECT arg_max(model, called_at) AS model, arg_max(mode, called_at) AS mode
+        SELECT
+            coalesce(arg_max(model, called_at), 'unknown') AS model,
+            coalesce(arg_max(mode, called_at), 'free') AS mode
         FROM tool_calls
         WHERE session_id = (SELECT session_id FROM latest) AND agent_id IS NULL
     ),

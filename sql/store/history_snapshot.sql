@@ -14,7 +14,7 @@ checks AS (
 ),
 
 fixes AS (
-    SELECT project, list(fix ORDER BY fix.learned_at DESC)[:$fixes] AS rows
+    SELECT project, list(fix ORDER BY fix.learned_at DESC)[1 : $fixes] AS rows
     FROM (
         SELECT project, arg_min(session_fixes, learned_at) AS fix
         FROM session_fixes SEMI JOIN projects USING (project)

@@ -55,7 +55,9 @@ USING (
         max(cache_read_tokens) AS cache_read_tokens,
         min(responded_at) AS responded_at
     FROM staged_model_turns AS staged
-    LEFT JOIN (SELECT session_id, max(ended_at) AS ended_at FROM staged_sessions GROUP BY ALL) AS span USING (session_id)
+    LEFT JOIN (
+        SELECT session_id, max(ended_at) AS ended_at FROM staged_sessions GROUP BY ALL
+    ) AS span USING (session_id)
     WHERE NOT is_forgotten(turn_id, staged.session_id, responded_at)
     GROUP BY turn_id
 ) AS new USING (turn_id)

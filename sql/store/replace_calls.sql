@@ -1,9 +1,13 @@
 -- Write only the calls that differ. A session that goes on adds a few, so the file gathers no dead rows.
 CREATE OR REPLACE TEMP TABLE stored_calls AS
-SELECT rowid AS row_id, hash(tool_calls) AS content FROM tool_calls WHERE session_id IN (SELECT session_id FROM staged_sessions);
+SELECT rowid AS row_id, hash(tool_calls) AS content
+FROM tool_calls
+WHERE session_id IN (SELECT session_id FROM staged_sessions);
 
 DELETE FROM tool_calls
-WHERE rowid IN (SELECT row_id FROM stored_calls WHERE content NOT IN (SELECT hash(staged_tool_calls) FROM staged_tool_calls));
+WHERE rowid IN (
+    SELECT row_id FROM stored_calls WHERE content NOT IN (SELECT hash(staged_tool_calls) FROM staged_tool_calls)
+);
 
 INSERT INTO tool_calls
 FROM staged_tool_calls WHERE hash(staged_tool_calls) NOT IN (SELECT content FROM stored_calls);

@@ -42,9 +42,7 @@ def point_at_mock(kind, url, home, project):
             ".claude.json": {
                 "hasCompletedOnboarding": True,
                 "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
-                "projects": {
-                    project: {"hasTrustDialogAccepted": True, "enabledMcpjsonServers": ["kibitzer"]}
-                },
+                "projects": {project: {"hasTrustDialogAccepted": True, "enabledMcpjsonServers": ["kibitzer"]}},
             }
         }
     for name, content in written.items():
@@ -88,15 +86,11 @@ def main():
     server.handle_error = lambda *_: None  # clients drop their connections when they exit
     server.requests, server.threads = [], {"main": run["turns"], **run.get("threads", {})}
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    environment = point_at_mock(
-        run["kind"], f"http://127.0.0.1:{server.server_port}", Path.home(), str(Path.cwd())
-    )
+    environment = point_at_mock(run["kind"], f"http://127.0.0.1:{server.server_port}", Path.home(), str(Path.cwd()))
     if run.get("prompts"):
         output = converse(run["argv"], run["prompts"], environment, server)
     else:
-        done = subprocess.run(
-            run["argv"], env=environment, input="", capture_output=True, text=True, timeout=150
-        )
+        done = subprocess.run(run["argv"], env=environment, input="", capture_output=True, text=True, timeout=150)
         output = done.stdout + done.stderr
     json.dump(
         {"output": output, "requests": [each for each in server.requests if each["thread"] != "side"]},

@@ -12,9 +12,7 @@ IDS = itertools.count(1)
 
 
 def anthropic_events(turn, body):
-    usage = dict(
-        input_tokens=100, cache_creation_input_tokens=20, cache_read_input_tokens=300, output_tokens=1
-    )
+    usage = dict(input_tokens=100, cache_creation_input_tokens=20, cache_read_input_tokens=300, output_tokens=1)
     yield dict(
         type="message_start",
         message=dict(
@@ -39,9 +37,7 @@ def anthropic_events(turn, body):
         yield dict(type="content_block_delta", index=i, delta=delta)
         yield dict(type="content_block_stop", index=i)
     stop = "tool_use" if any(isinstance(b, dict) for b in blocks) else "end_turn"
-    yield dict(
-        type="message_delta", delta=dict(stop_reason=stop, stop_sequence=None), usage=dict(output_tokens=42)
-    )
+    yield dict(type="message_delta", delta=dict(stop_reason=stop, stop_sequence=None), usage=dict(output_tokens=42))
     yield dict(type="message_stop")
 
 
@@ -51,15 +47,11 @@ def openai_events(turn, body):
     for b in [turn] if isinstance(turn, str) else turn:
         n = next(IDS)
         if isinstance(b, str):
-            item = dict(
-                type="message", id=f"msg_{n}", role="assistant", content=[dict(type="output_text", text=b)]
-            )
+            item = dict(type="message", id=f"msg_{n}", role="assistant", content=[dict(type="output_text", text=b)])
         elif isinstance(b["input"], str):
             item = dict(type="custom_tool_call", call_id=f"call_{n}", name=b["name"], input=b["input"])
         else:
-            item = dict(
-                type="function_call", call_id=f"call_{n}", name=b["name"], arguments=json.dumps(b["input"])
-            )
+            item = dict(type="function_call", call_id=f"call_{n}", name=b["name"], arguments=json.dumps(b["input"]))
         yield dict(type="response.output_item.done", item=item)
     yield dict(
         type="response.completed",
@@ -126,3 +118,4 @@ class Mock(BaseHTTPRequestHandler):
             ),
             "text/event-stream",
         )
+        return None

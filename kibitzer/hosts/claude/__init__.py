@@ -36,16 +36,12 @@ class Claude(Host):
             trim_call(payload, raw.get("tool_input", {}), response)
         if payload.calls and not payload.model:
             payload.model = _transcript_model(raw, event.agent_id)
-        payload.model = payload.model or (
-            text(raw, "to_model") if event.event_name == "PostModelSwitch" else None
-        )
+        payload.model = payload.model or (text(raw, "to_model") if event.event_name == "PostModelSwitch" else None)
         return event
 
     def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
         attended = environment.get("CLAUDE_CODE_SESSION_ATTENDED")
-        return (
-            attended == "0" if attended else environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
-        )
+        return attended == "0" if attended else environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
 
     def read_transcript(self, path: Path, recorder: Recorder) -> Iterator[None]:
         return read_transcript(path, recorder)
@@ -57,9 +53,7 @@ class Claude(Host):
         return [self.folder(environment) / "projects"]
 
     def hooks_file(self, root: Path | None, environment: Environment) -> Path:
-        return (
-            root / ".claude" / "settings.local.json" if root else self.folder(environment) / "settings.json"
-        )
+        return root / ".claude" / "settings.local.json" if root else self.folder(environment) / "settings.json"
 
     def hook_events(self, per_call: bool) -> dict[str, str | None]:
         return dict.fromkeys([
@@ -83,9 +77,7 @@ class Claude(Host):
         ]
         tables = [read_document(path) for path in settings]
         tables.append(lookup(read_document(self._state_file(environment)), ("projects", root.as_posix())))
-        lists = [
-            table.get(key) for table in tables for key in ("disabledMcpjsonServers", "disabledMcpServers")
-        ]
+        lists = [table.get(key) for table in tables for key in ("disabledMcpjsonServers", "disabledMcpServers")]
         return [name for names in lists if isinstance(names, list) for name in names]
 
     def _state_file(self, environment: Environment) -> Path:

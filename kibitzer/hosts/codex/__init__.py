@@ -16,9 +16,7 @@ from kibitzer.hosts.recorder import Recorder
 class Codex(Host):
     name = "codex"
     title = "Codex"
-    after_init = (
-        "Codex skips hooks, silently, until you trust them: start `codex`, run /hooks and approve them."
-    )
+    after_init = "Codex skips hooks, silently, until you trust them: start `codex`, run /hooks and approve them."
 
     def event(self, raw: Raw, arrival: Arrival) -> Event:
         event = self.common_event(raw, arrival)

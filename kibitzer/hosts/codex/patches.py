@@ -26,16 +26,9 @@ def is_sure_to_fail(patch: str, cwd: str) -> bool:
     names = parts[2::3]
     for kind, name, body in zip(parts[1::3], names, parts[3::3], strict=True):
         path = Path(cwd, name.strip())
-        if (
-            kind == "Update"
-            and names.count(name) == 1
-            and path.is_file()
-            and path.stat().st_size < _MAX_CHECKED_BYTES
-        ):
+        if kind == "Update" and names.count(name) == 1 and path.is_file() and path.stat().st_size < _MAX_CHECKED_BYTES:
             # Codex also lets typographic dashes and quotes match plain ones, so only words are compared.
-            present = {
-                _words(line) for line in path.read_text(encoding="utf-8", errors="replace").split("\n")
-            }
+            present = {_words(line) for line in path.read_text(encoding="utf-8", errors="replace").split("\n")}
             if {_words(line[1:]) for line in body.split("\n") if line[:1] in ("-", " ")} - present - {""}:
                 return True
     return False

@@ -18,8 +18,10 @@ from kibitzer.hosts.recorder import Recorder
 
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell", "container.exec")
 _EXIT_CODE = re.compile(r"(?m)^(?:Exit code:|Process exited with code) (-?\d{1,5})$")
-_REFUSALS = ("apply_patch verification failed", "patch rejected", "exec command rejected", "aborted by user",
-             "failed to parse", "unsupported call", "exec_command failed", "write_stdin failed", "execution error")  # fmt: skip
+_REFUSALS = (
+    "apply_patch verification failed", "patch rejected", "exec command rejected", "aborted by user", "failed to parse",
+    "unsupported call", "exec_command failed", "write_stdin failed", "execution error",
+)  # fmt: skip
 _PATCH_IN_SCRIPT = re.compile(r'"\*\*\* Begin Patch(?:[^"\\]++|\\.)*+"')
 
 
@@ -93,9 +95,7 @@ class _Reader:
                 recorder.prompt(str(payload.get("message", "")))
             case "event_msg", "item_completed", "UserMessage":
                 recorder.prompt(response_text(item.get("content")))
-            case "event_msg", "item_completed", "CommandExecution" | "FileChange" | "McpToolCall" if (
-                self._script
-            ):
+            case "event_msg", "item_completed", "CommandExecution" | "FileChange" | "McpToolCall" if self._script:
                 self._call_from_script(item)
             case "event_msg", "task_complete", _:
                 recorder.note(model.STOP)
@@ -139,9 +139,7 @@ class _Reader:
             name, arguments = "Bash", {"command": _command(item.get("command"))}
         elif item["type"] == "FileChange":
             changes = [(path, lookup(item, ("changes", path))) for path in lookup(item, ("changes",))]
-            patch = "\n".join(
-                f"*** Update File: {path}\n{change.get('unified_diff', '')}" for path, change in changes
-            )
+            patch = "\n".join(f"*** Update File: {path}\n{change.get('unified_diff', '')}" for path, change in changes)
             name, arguments = "apply_patch", as_edit(patch)
         else:
             name, arguments = f"mcp__{item.get('server')}__{item.get('tool')}", item.get("arguments") or {}
@@ -168,9 +166,7 @@ class _Reader:
             return  # repeated with each update of the rate limits
         self._total_tokens = total
         names = ("input_tokens", "output_tokens", "cache_write_input_tokens", "cached_input_tokens")
-        given, output, written, read = (
-            count if isinstance(count := last.get(name), int) else 0 for name in names
-        )
+        given, output, written, read = (count if isinstance(count := last.get(name), int) else 0 for name in names)
         message_id = self._turn or f"{self._recorder.session_id}/{self._recorder.at.isoformat()}"
         self._recorder.usage(message_id, self._model, given - read - written, output, written, read)
         self._turn, self._turn_has_results = self._turn if self._script else "", True

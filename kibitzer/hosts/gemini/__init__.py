@@ -72,9 +72,7 @@ class Gemini(Host):
         return (root / ".gemini" if root else self.folder(environment)) / "settings.json"
 
     def hook_events(self, per_call: bool) -> dict[str, str | None]:
-        return dict.fromkeys(
-            ["AfterTool", "BeforeAgent", "AfterAgent", model.SESSION_START, model.SESSION_END]
-        )
+        return dict.fromkeys(["AfterTool", "BeforeAgent", "AfterAgent", model.SESSION_START, model.SESSION_END])
 
     def server_tables(self, root: Path, environment: Environment) -> list[ServerTable]:
         return [ServerTable(self.hooks_file(scope, environment), ("mcpServers",)) for scope in (root, None)]
@@ -85,9 +83,7 @@ def _runs_headless(pid: str) -> bool:
     """Gemini CLI tells a hook nothing of this, so its command line is the only sign."""
     if not shutil.which("ps"):
         return False
-    shown = subprocess.run(
-        ["ps", "-ww", "-o", "tty=", "-o", "args=", "-p", pid], capture_output=True, timeout=1
-    )
+    shown = subprocess.run(["ps", "-ww", "-o", "tty=", "-o", "args=", "-p", pid], capture_output=True, timeout=1)
     terminal, *words = shown.stdout.split() or [b""]
     is_gemini = any(word.rpartition(b"/")[2] in (b"gemini", b"gemini.js") for word in words[:5])
     return is_gemini and (terminal.startswith(b"?") or b"-p" in words or b"--prompt" in words)

@@ -67,9 +67,7 @@ def _response(message: Raw, recorder: Recorder) -> None:
     message_id, model_name = str(message.get("id")), text(message, "model")
     if tokens := lookup(message, ("tokens",)):
         names = ("input", "output", "thoughts", "cached")
-        given, output, thoughts, read = (
-            count if isinstance(count := tokens.get(name), int) else 0 for name in names
-        )
+        given, output, thoughts, read = (count if isinstance(count := tokens.get(name), int) else 0 for name in names)
         recorder.usage(message_id, model_name, given - read, output + thoughts, 0, read)
     for call in _tables(message.get("toolCalls")):
         call_id, name, status = (
