@@ -32,7 +32,7 @@ def test_queries_over_recent_calls_and_suggestions(machine):
 
 def test_a_query_may_be_an_argument_a_file_or_standard_input(machine):
     machine.write("my query.sql", "\ufeff-- mine\r\nSELECT 7 AS n;\r\n")
-    for arguments in (["SELECT 7 AS n"], ["my query.sql"], ["-f", "my query.sql"], ["-"], []):
+    for arguments in (["-- A comment first\nSELECT 7 AS n"], ["my query.sql"], ["-f", "my query.sql"], ["-"], []):
         assert machine.rows("sql", *arguments, input="SELECT 7 AS n") == [{"n": 7}]
     assert "the query is empty" in machine.run("sql", input="-- nothing", code=1).stderr
 
@@ -79,6 +79,12 @@ def test_json_holds_every_type(machine):
         """SELECT 1.5 AS a, 'nan'::DOUBLE AS a, DATE '2027-01-02' AS c, '{"x": 1}'::JSON AS d, INTERVAL 1 DAY AS e"""
     )
     assert machine.rows("sql", query) == [{"a": 1.5, "a_2": None, "c": "2027-01-02", "d": {"x": 1}, "e": "P1D"}]
+
+
+@pytest.mark.parametrize("output_format", ["table", "json", "csv", "markdown"])
+def test_any_text_is_printed_in_any_locale(machine, output_format):
+    ascii_only = {"LANG": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert "é" in machine.run("sql", "--format", output_format, input="SELECT 'é' AS a", env=ascii_only).stdout
 
 
 def test_the_prompt_lists_tables_survives_errors_and_keeps_history(machine):

@@ -11,7 +11,13 @@ from kibitzer.cli.options import When, format_option, from_option, scope_options
 from kibitzer.cli.output import note, print_rows
 
 
-@click.command()
+class _TakesSql(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A query that opens with a comment is not an option."""
+        return super().parse_args(ctx, [f" {arg}" if arg.startswith("--") and "\n" in arg else arg for arg in args])
+
+
+@click.command(cls=_TakesSql)
 @click.argument("query", required=False)
 @click.option(
     "-f",

@@ -1,6 +1,8 @@
 """The command group."""
 
+import io
 import os
+import sys
 from typing import Any
 
 import click
@@ -36,6 +38,8 @@ def cli(context: click.Context) -> None:
     """
     if os.environ.get("NO_COLOR"):
         context.color = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # sessions hold any text, whatever the locale can show
 
 
 for command in (

@@ -1,6 +1,7 @@
 """Changes to the lesson log: saving, feedback, sharing, backup."""
 
 import re
+import unicodedata
 import uuid
 from datetime import datetime
 from pathlib import Path
@@ -130,7 +131,8 @@ def import_shared(home: Home, path: Path, now: datetime) -> tuple[Lesson, bool]:
     files.read_text(path, MAX_SHARED_BYTES)
     card = checked(read_document(path), SharedLesson, f"{path} is not a shared lesson")
     _require_known_format(path, card.kibitzer_lesson)
-    lesson = _lesson(digest(topic_name(card.topic), *card.title.split(), *card.body.split())[:8], card, now)
+    words = unicodedata.normalize("NFC", f"{card.title} {card.body}").split()
+    lesson = _lesson(digest(topic_name(card.topic), *words)[:8], card, now)
     lesson.shared_by = " ".join(card.shared_by.split()) or "unknown"
     with lesson_log.changing(home) as log:
         is_new = all(other.lesson_id != lesson.lesson_id for other in log.lessons)
