@@ -36,7 +36,7 @@ def session(**options):
 
 def test_calls_turns_and_tokens_and_a_second_import_adds_nothing(machine):
     path = session().save(machine)
-    assert "Added 1 sessions and 5 calls" in machine.run("import").stdout
+    assert "Added 1 session and 5 calls" in machine.run("import").stdout
     assert machine.sql("SELECT turn_number, outcome, prompt_number FROM tool_calls ORDER BY sequence_number") == [
         (1, "ok", 1), (1, "ok", 1), (1, "ok", 1), (2, "error", 1), (3, "ok", 1),
     ]  # fmt: skip

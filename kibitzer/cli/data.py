@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from kibitzer.cli.options import When, format_option, from_option, scope_options
-from kibitzer.cli.output import note, print_rows
+from kibitzer.cli.output import counted, note, print_rows
 
 
 class _TakesSql(click.Command):
@@ -106,7 +106,7 @@ def forget(session: str | None, project: str | None, before: datetime | None, dr
         raise click.UsageError("say what to forget: --session, --project or --older-than")
     home = Home.locate()
     doomed = select_for_forgetting(home, Scope(project, session=session), before)
-    what = f"{len(doomed.session_ids):,} sessions with {doomed.calls:,} calls"
+    what = f"{counted(len(doomed.session_ids), 'session')} with {counted(doomed.calls, 'call')}"
     if dry_run:
         return click.echo(f"Would forget {what}.")
     if not yes and sys.stdin.isatty():

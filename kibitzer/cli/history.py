@@ -11,7 +11,7 @@ import click
 
 from kibitzer.cli.lessons import renew_profile
 from kibitzer.cli.options import HOST_CHOICE, format_option, scope_options
-from kibitzer.cli.output import Row, note, print_rows, printable, progress_bar
+from kibitzer.cli.output import Row, counted, note, print_rows, printable, progress_bar
 from kibitzer.errors import KibitzerError
 
 HIT_COLUMNS = [
@@ -55,9 +55,9 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
         renew_profile()
     if output_format == "table":
         click.echo(
-            f"Added {summary.sessions:,} sessions and {summary.calls:,} calls from {summary.files:,} files "
-            f"({summary.bytes / 1e6:,.0f} MB) in {time.monotonic() - started:.1f} s; "
-            f"{summary.unchanged_files:,} files were unchanged."
+            f"Added {counted(summary.sessions, 'session')} and {counted(summary.calls, 'call')} from "
+            f"{counted(summary.files, 'file')} ({summary.bytes / 1e6:,.0f} MB) in {time.monotonic() - started:.1f} s; "
+            f"{counted(summary.unchanged_files, 'file')} had not changed."
         )
     else:
         row = vars(summary) | {"skipped": dict(summary.skips.counts)}
@@ -114,7 +114,7 @@ def backtest(
         note("No stored calls match. `kibitzer import` reads your history.")
     elif output_format == "table" and not result.varied:
         advised = len({row["session_id"] for row in result.findings if not row["trial"]})
-        note(f"\nAdvice in {advised:,} of {result.sessions:,} sessions, over {result.calls:,} calls.")
+        note(f"\nAdvice in {advised:,} of {counted(result.sessions, 'session')}, over {counted(result.calls, 'call')}.")
         if advised and not hits and not context:
             note("`kibitzer backtest --context 5` shows each suggestion among its calls.")
     for fault in result.faults:

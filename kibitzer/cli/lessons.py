@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from kibitzer.cli.options import format_option
-from kibitzer.cli.output import note, print_rows, printable
+from kibitzer.cli.output import counted, note, print_rows, printable
 
 _COLUMNS = ["lesson_id", "taught_at", "topic", "level", "title", "feedback", "starred", "shared_by"]
 _FILE_TO_READ = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -111,7 +111,8 @@ def renew_profile() -> None:
     home, place = Home.locate(), current_place()
     stacks = learn_profile(home, Setups(home).current(*place).settings, place.project)
     topics = {topic for stack in stacks.values() for topic in stack}
-    note(f"Your profile has {len(topics)} topics from {len(stacks)} projects. The notebook is {notebook.path(home)}")
+    found = f"{counted(len(topics), 'topic')} from {counted(len(stacks), 'project')}"
+    note(f"Your profile has {found}. The notebook is {notebook.path(home)}")
 
 
 @lessons.command()
@@ -188,7 +189,8 @@ def restore(path: Path) -> None:
     from kibitzer.home import Home
     from kibitzer.lessons import records
 
-    click.echo(f"Restored the profile and the notebook, and added {records.restore(Home.locate(), path)} lessons.")
+    added = records.restore(Home.locate(), path)
+    click.echo(f"Restored the profile and the notebook, and added {counted(added, 'lesson')}.")
 
 
 @lessons.command()

@@ -22,6 +22,10 @@ def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def printable(text: str) -> str:
     """Session text must not drive the terminal."""
     return "\n".join(_CONTROL.sub(" ", line) for line in text.split("\n"))

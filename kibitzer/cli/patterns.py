@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kibitzer.cli.options import format_option
-from kibitzer.cli.output import note, print_rows, printable
+from kibitzer.cli.output import counted, note, print_rows, printable
 from kibitzer.errors import KibitzerError
 
 if TYPE_CHECKING:
@@ -154,7 +154,8 @@ def test(names: Sequence[str], output_format: str) -> None:
         for row in failed:
             click.echo(printable(f"FAILED {row['pattern']}, {row['case']}: {row['failure']}"))
         tested = {*broken, *(each.id for each in chosen)}
-        click.echo(f"{len(rows) - len(failed)} cases passed and {len(failed)} failed, in {len(tested)} patterns.")
+        passed = counted(len(rows) - len(failed), "case")
+        click.echo(f"{passed} passed and {len(failed)} failed, in {counted(len(tested), 'pattern')}.")
     else:
         print_rows(
             ({**row, "passed": not row["failure"]} for row in rows),
