@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from machine import FIXTURES, bash
 
+from kibitzer.bundle import vocabulary
 from kibitzer.calls.commands import CommandClassifier
 from kibitzer.events.trim import trim_value
 
+KNOWN_ACTIONS = set(vocabulary("commands")["commands"])
 CLASSIFIER = CommandClassifier({})
 LABELLED = [json.loads(line) for line in (FIXTURES / "commands.jsonl").read_text().splitlines()]
 
@@ -89,7 +91,12 @@ WORDS = st.sampled_from(
 
 @given(st.lists(WORDS, max_size=40).map(" ".join) | st.lists(WORDS, max_size=40).map("".join) | st.text())
 def test_any_text_gives_known_actions(command):
-    assert actions(command) <= {"build", "run", "edit", "poll"}
+    assert actions(command) <= KNOWN_ACTIONS
+
+
+def test_no_character_crashes_the_parser():
+    for code in range(0xE000, 0x110000, 997):
+        assert actions(f"pytest -k {{{chr(code)}") == {"test"}
 
 
 @given(st.sampled_from([case["command"] for case in LABELLED if "\n" not in case["command"]]))

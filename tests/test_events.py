@@ -49,6 +49,11 @@ def test_each_captured_failure_gets_its_class_and_each_call_is_stored_once(machi
     assert machine.sql("SELECT DISTINCT prompt_number, project FROM tool_calls") == [(1, "/home/dev/project")]
 
 
+def test_output_cut_in_the_middle_of_a_character_is_stored(machine):
+    machine.session().turn(bash("pytest") | {"tool_response": "3 passed \ud83d"})
+    assert machine.sql("SELECT command, output FROM tool_calls") == [("pytest", "3 passed ?")]
+
+
 def test_denials_are_not_errors(machine):
     feed(machine, "permission_denied")
     assert machine.sql("SELECT outcome, count(*) FROM tool_calls GROUP BY ALL ORDER BY ALL") == [

@@ -104,7 +104,7 @@ def test_forget_removes_the_bytes_and_an_import_does_not_bring_them_back(machine
     machine.run("report")
     assert MARKER.encode() in machine.stored_bytes()
 
-    assert "Would forget 1 sessions" in machine.run("forget", "--session", "doomed", "--dry-run").stdout
+    assert "Would forget 1 session " in machine.run("forget", "--session", "doomed", "--dry-run").stdout
     machine.run("forget", "--session", "doomed")
     fork.save(machine, "fork.jsonl")
     original.save(machine)

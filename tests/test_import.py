@@ -46,7 +46,7 @@ def test_calls_turns_and_tokens_and_a_second_import_adds_nothing(machine):
         (3, 10),
     ]
     totals = machine.sql(TOTALS)
-    assert "1 files were unchanged" in machine.run("import").stdout
+    assert "1 file had not changed" in machine.run("import").stdout
     machine.write("copy.jsonl", path.read_text())
     os.utime(path, (0, 0))
     machine.run("import", path, "copy.jsonl")
@@ -123,6 +123,13 @@ def test_odd_lines_cost_only_themselves(machine):
     assert machine.sql("SELECT command, outcome FROM tool_calls ORDER BY sequence_number") == [
         (f"echo {n}", "ok") for n in "0?34"
     ]
+
+
+def test_a_clock_at_the_end_of_time_costs_no_call(machine):
+    transcript = Transcript().turns(bash("ls"), bash("pwd"))
+    transcript.lines[1]["timestamp"] = "9999-12-31T23:59:59.999999Z"
+    transcript.save(machine)
+    assert machine.rows("import")[0]["calls"] == 2
 
 
 def test_a_half_written_last_line_is_taken_once_it_is_whole(machine):

@@ -6,6 +6,8 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 _PARSER = Parser(Language(tree_sitter_bash.language()))
+# The grammar's C scanner can crash on a character past ASCII. To a shell those are all letters, so it is shown letters.
+_AS_ASCII = bytes(range(128)) + b"x" * 128
 _MAX_COMMANDS = 100
 _LEAVES = frozenset({"word", "number", "raw_string", "comment", "heredoc_body", "function_definition"})
 _ENDS_IN_A_COMMAND = frozenset({"list", "pipeline", "negated_command"})
@@ -26,7 +28,7 @@ def simple_commands(line: str) -> list[SimpleCommand]:
     found: dict[int, SimpleCommand] = {}
     redirections: list[Node] = []
     pipes: list[Node] = []
-    pending = [_PARSER.parse(source).root_node]
+    pending = [_PARSER.parse(source.translate(_AS_ASCII)).root_node]
     while pending and len(found) < _MAX_COMMANDS:
         node = pending.pop()
         kind = node.type

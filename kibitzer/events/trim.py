@@ -121,7 +121,7 @@ def _telling_lines(output: str, failed: bool) -> str:
     scanned = output[-_SCANNED_OUTPUT_CHARS:]
     if failed and len(output) > _SCANNED_OUTPUT_CHARS:
         scanned = output[: min(_SCANNED_OUTPUT_CHARS, len(output) - _SCANNED_OUTPUT_CHARS)] + scanned
-    found = _output_cues().find_matches_as_indexes(scanned.lower())
+    found = _output_cues().find_matches_as_indexes(well_formed(scanned).lower())
     starts = dict.fromkeys(scanned.rfind("\n", 0, start) + 1 for _, start, _ in found)
     lines = [scanned[start : start + 600].partition("\n")[0].strip() for start in starts]
     telling = [excerpt(line, 160) for line in (lines if len(lines) <= 5 else lines[:3] + lines[-2:])]

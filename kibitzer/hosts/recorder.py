@@ -16,6 +16,7 @@ from kibitzer.home import digest
 _HELD_EVENTS = 4000
 _HELD_EARLY_RESULTS = 200
 _TICK = timedelta(microseconds=1)
+_PLAUSIBLE_YEARS = range(1970, 3000)
 # Shorter ids, as proxies and local models make them, repeat from one session to the next.
 UNIQUE_ID_CHARS = 16
 
@@ -57,8 +58,11 @@ class Recorder:
         if isinstance(timestamp, str):
             try:
                 at = datetime.fromisoformat(timestamp.strip().upper())
+            except ValueError:
+                at = datetime.min
+            if at.year in _PLAUSIBLE_YEARS:
                 self.at = at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
-            except (ValueError, OverflowError):
+            else:
                 self.skipped["unreadable timestamps (the lines were kept)"] += 1
 
     def start(self) -> None:

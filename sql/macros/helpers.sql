@@ -9,8 +9,8 @@ CREATE TEMP MACRO is_check(actions) AS list_has_any(actions, ['test', 'build', '
 CREATE TEMP MACRO is_code_edit(actions, outcome, file, file_kind, changed_lines) AS
 list_contains(actions, 'edit') AND outcome = 'ok' AND file IS NOT NULL AND file_kind IN ('code', 'test')
 AND changed_lines IS DISTINCT FROM 0
--- A project's checks seldom cover its shell scripts or examples.
-AND NOT regexp_matches(file, '\.(sh|bash|sql)$|^(docs|examples|scripts)/');
+-- A project's checks seldom cover its shell scripts, docs or examples.
+AND NOT regexp_matches(file, '\.(sh|bash|sql)$|^scripts/|(^|/)(docs|examples)/');
 
 -- A commit that went through, in this repository rather than in one made for a test.
 CREATE TEMP MACRO is_commit(actions, outcome, bare_command) AS

@@ -6,6 +6,7 @@
 -- message = """{{ failures }} edits of {{ file }} failed in a row.
 --     {% if cause == 'several_matches' %} The text occurs more than once; a neighbouring line would make it unique.
 --     {% elif cause == 'tabs' %} The file is indented with tabs, and the text given has spaces.
+--     {% elif cause == 'unread' %} The host takes a change only after a read of the file.
 --     {% elif just_read %} One or two lines, copied exactly from the last read, are likelier to match.
 --     {% else %} {{ tools.read or 'Reading it' }} would show the exact current text, indentation included.{% endif %}"""
 -- instruction = "After an edit fails to match, read those lines again and copy one or two of them exactly."
@@ -62,8 +63,12 @@ SELECT
             AND sequence_number >= first_failure - 1
     ) AS just_read
 FROM streak
--- If it was read after all, the fault is the host's and no advice fits.
-WHERE cause <> 'unread' OR NOT EXISTS (FROM calls WHERE did(actions, 'read') AND calls.path = streak.path);
+-- If the host refuses files that were read after all, the fault is its own and no advice fits.
+WHERE cause <> 'unread' OR NOT EXISTS (
+    FROM calls AS reads JOIN calls AS refusals USING (path)
+    WHERE did(reads.actions, 'read') AND refusals.error_class = 'file_not_read'
+        AND (reads.sequence_number < refusals.sequence_number OR path = streak.path)
+);
 
 -- Followed when the next thing done to the file is a read, or an edit that works.
 SELECT 1

@@ -12,6 +12,7 @@ WITH calls AS (
         is_code_edit(actions, outcome, file, file_kind, changed_lines) AS is_edit,
         bool_or(did(actions, 'lint') OR did(actions, 'check')) OVER since AS is_linted,
         bool_or(did(actions, 'test') OR did(actions, 'check')) OVER since AS is_tested,
+        bool_or(did(actions, 'build') AND outcome = 'ok') OVER since AS is_built,
         bool_or(turns_ago > 0 AND is_commit(actions, outcome, bare_command)) OVER since AS is_committed
     FROM recent_tool_calls(80)
     WINDOW since AS (ORDER BY calls_ago)
@@ -21,7 +22,8 @@ this_commit AS (
     SELECT
         count(*) FILTER (is_edit) AS edits,
         count(*) FILTER (is_edit AND NOT is_linted) AS unlinted_edits,
-        count(*) FILTER (is_edit AND NOT is_tested) AS untested_edits
+        count(*) FILTER (is_edit AND NOT is_tested) AS untested_edits,
+        bool_and(is_built OR file_kind = 'test') FILTER (is_edit) AS needs_no_type_check
     FROM calls
     WHERE NOT is_committed
     HAVING edits > 0
@@ -39,6 +41,8 @@ WHERE action IN ('lint', 'test')
     AND sessions * 3 >= of_sessions
     AND NOT partial
     AND length(command) <= 80
+    -- A build checks types as well, and type checks often leave the tests out.
+    AND NOT (action = 'lint' AND needs_no_type_check AND regexp_matches(command, 'type|tsc|mypy|pyright|cargo check'))
     -- A touch or two after the check ran is not worth a word.
     AND (unseen = edits OR unseen >= $min_later_edits)
 ORDER BY sessions DESC, action, command
