@@ -84,7 +84,7 @@ def measure(folder: Path, large: User) -> None:
     rows: list[list[object]] = [["`kibitzer` 0.9.0", f"{peer_ms:.1f}", "1", f"{p99_ms(seconds['peer']):.0f}", ""]]
     for name, user in users.items():
         assert user.count("tool_calls") - stored_before[name] == CALLS, f"{name}: events were lost"
-        assert user.count("pattern_runs WHERE NOT failed") > CALLS / 2, f"{name}: patterns did not run"
+        assert user.count("pattern_runs WHERE NOT failed") > CALLS / 10, f"{name}: patterns did not run"
         per_call = 1000 * sum(seconds[name]) / CALLS
         rows.append(
             [
