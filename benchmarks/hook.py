@@ -4,7 +4,6 @@ The conditions take turns event by event, so that a noisy moment falls on all of
 """
 
 import json
-import subprocess
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -17,6 +16,8 @@ CALLS = 1000
 LONG_SESSION_CALLS = 5000
 PEER_EVERY = 5  # it is slow, and its cost hardly varies
 MODEL = "claude-sonnet-5"
+PLAIN, PER_CALL, LESSONS = "empty store", "--per-call", "--lessons"
+LONG, TOOLS, LARGE = "from call 5,000 of a session", "Fledgling, blq and jetsam present", "a million calls stored"
 
 
 def _send(user: User, command: str, event: dict[str, Any]) -> float:
@@ -38,32 +39,36 @@ def _add_outside_tools(user: User) -> None:
     user.time("git init -q && blq init && blq commands register test true && blq run test")
 
 
+def _as_sent(condition: str, event: dict[str, Any]) -> list[dict[str, Any]]:
+    if condition == LONG:
+        return [] if event["hook_event_name"].startswith("Session") else [event | {"session_id": "long"}]
+    if condition == PER_CALL and "tool_calls" in event:
+        common = {name: value for name, value in event.items() if name != "tool_calls"}
+        common["hook_event_name"] = "PostToolUse"
+        return [common | call for call in event["tool_calls"] if not call["tool_response"].startswith("Exit code")]
+    return [event]
+
+
+def _warmed_up(condition: str, user: User) -> str:
+    """Returns the user's hook command."""
+    command = user.hook_command(*[condition] * condition.startswith("--"))
+    calls, session = (LONG_SESSION_CALLS, "long") if condition == LONG else (30, "warm")
+    for event in synthetic.hook_events(1, user.project, calls, session, MODEL)[:-1]:
+        _send(user, command, event)
+    return command
+
+
 def measure(folder: Path, large: User) -> None:
-    python = peer("kibitzer==0.9.0") / "python"
-    names = ("empty store", "--per-call", "from call 5,000 of a session", "Fledgling, blq and jetsam present")
-    users = {name: User(folder / f"hook-{number}") for number, name in enumerate(names)} | {
-        "a million calls stored": large
-    }
-    rival = User(folder / "hook-peer")
-    subprocess.run(
-        [python.with_name("kibitzer"), "init"],
-        cwd=rival.project,
-        env=rival.env,
-        check=True,
-        capture_output=True,
-    )
-    _add_outside_tools(users[names[3]])
-    commands = {name: user.hook_command(*["--per-call"] * (name == "--per-call")) for name, user in users.items()}
-    for name, user in users.items():
-        warm_up = LONG_SESSION_CALLS if name == names[2] else 30
-        for event in synthetic.hook_events(1, user.project, warm_up, "long" if name == names[2] else "warm", MODEL)[
-            :-1
-        ]:
-            _send(user, commands[name], event)
+    python, rival = peer("kibitzer==0.9.0") / "python", User(folder / "hook-peer")
+    rival.time([str(python.with_name("kibitzer")), "init"])
+    users = {name: User(folder / f"hook-{n}") for n, name in enumerate((PLAIN, PER_CALL, LESSONS, LONG, TOOLS))}
+    users[LARGE] = large
+    _add_outside_tools(users[TOOLS])
+    commands = {name: _warmed_up(name, user) for name, user in users.items()}
     stored_before = {name: user.count("tool_calls") for name, user in users.items()}
 
-    seconds: dict[str, list[float]] = defaultdict(list)
-    by_event: dict[str, list[float]] = defaultdict(list)
+    peer_seconds: list[float] = []
+    seconds: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in users}
     for number in range(5):
         streams = {
             name: synthetic.hook_events(100 + number, user.project, CALLS // 5, f"timed-{number}", MODEL)
@@ -72,45 +77,25 @@ def measure(folder: Path, large: User) -> None:
         for index, event in enumerate(streams.pop("peer")):
             calls: Any = event.get("tool_calls", [])
             if index % PEER_EVERY == 0:
-                seconds["peer"] += [_peer_seconds(rival, python, event, call) for call in calls]
+                peer_seconds += [_peer_seconds(rival, python, event, call) for call in calls]
             for name, stream in streams.items():
-                for own in _as_sent(name, stream[index], names):
-                    seconds[name].append(_send(users[name], commands[name], own))
-                    time.sleep(0.005)  # a model takes far longer
-            by_event[str(event["hook_event_name"])] += seconds[names[0]][-1:]
+                for own in _as_sent(name, stream[index]):
+                    seconds[name][own["hook_event_name"]].append(_send(users[name], commands[name], own))
+                    # A model, and a person typing the first prompt, take far longer.
+                    time.sleep(0.3 if own["hook_event_name"] == "SessionStart" else 0.005)
 
     assert (rival.project / ".kibitzer" / "state.json").exists(), "the peer's hooks did nothing"
-    peer_ms = mean_ms(seconds["peer"])
-    rows: list[list[object]] = [["`kibitzer` 0.9.0", f"{peer_ms:.1f}", "1", f"{p99_ms(seconds['peer']):.0f}", ""]]
+    peer_ms = mean_ms(peer_seconds)
+    rows: list[list[object]] = [["`kibitzer` 0.9.0", f"{peer_ms:.1f}", "1", f"{p99_ms(peer_seconds):.0f}", ""]]
     for name, user in users.items():
         assert user.count("tool_calls") - stored_before[name] == CALLS, f"{name}: events were lost"
         assert user.count("pattern_runs WHERE NOT failed") > CALLS / 10, f"{name}: patterns did not run"
-        per_call = 1000 * sum(seconds[name]) / CALLS
-        rows.append(
-            [
-                name,
-                f"{per_call:.1f}",
-                f"{per_call / peer_ms:.3f}",
-                f"{p99_ms(seconds[name]):.0f}",
-                f"{user.runner_peak_mb():.0f}",
-            ]
-        )
+        hooks = [each for of_event in seconds[name].values() for each in of_event]
+        per_call = 1000 * sum(hooks) / CALLS
+        figures = f"{per_call:.1f} {per_call / peer_ms:.3f} {p99_ms(hooks):.0f} {user.runner_peak_mb():.0f}"
+        rows.append([name, *figures.split()])
     print_table("The hook", ["Condition", "ms per call", "Ratio to the peer", "p99 of a hook, ms", "Runner, MB"], rows)
-    print_table(
-        "Each event",
-        ["Event", "Mean, ms"],
-        [[name, f"{mean_ms(each):.1f}"] for name, each in by_event.items()],
-    )
+    rows = [[event, *(f"{mean_ms(seconds[name][event]):.1f}" for name in (PLAIN, LESSONS))] for event in seconds[PLAIN]]
+    print_table("Each event", ["Event", "Mean, ms", "With lessons"], rows)
     for user in (rival, *(user for user in users.values() if user is not large)):
         user.close()
-
-
-def _as_sent(condition: str, event: dict[str, Any], names: tuple[str, ...]) -> list[dict[str, Any]]:
-    if condition == names[2]:
-        return [] if event["hook_event_name"].startswith("Session") else [event | {"session_id": "long"}]
-    if condition == "--per-call" and "tool_calls" in event:
-        common = {name: value for name, value in event.items() if name != "tool_calls"} | {
-            "hook_event_name": "PostToolUse"
-        }
-        return [common | call for call in event["tool_calls"] if not call["tool_response"].startswith("Exit code")]
-    return [event]

@@ -2,6 +2,8 @@
 
 import argparse
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import commands
@@ -10,6 +12,12 @@ import importing
 from bench import User
 
 PARTS = ["hook", "import", "commands"]
+
+
+def _apart(work: Callable[..., None], *arguments: object) -> None:
+    """A child's peak memory starts from its parent's, so this process has to stay small."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(work, *arguments).result()
 
 
 def main() -> None:
@@ -21,16 +29,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if "import" in parts:
-            importing.measure(folder, arguments.transcripts)
+            _apart(importing.measure, folder, arguments.transcripts)
         if parts == ["import"]:
             return
         small, large, long_sessions = users = [User(folder / each) for each in ("small", "large", "long")]
-        large.fill(1_000_000)
+        _apart(large.fill, 1_000_000)
         if "hook" in parts:
-            hook.measure(folder, large)
+            _apart(hook.measure, folder, large)
         if "commands" in parts:
-            small.fill(10_000)
-            long_sessions.fill(1_000_000, session_calls=10_000)
+            _apart(small.fill, 10_000)
+            _apart(long_sessions.fill, 1_000_000, 10_000)
             commands.measure(small, large, long_sessions)
         for user in users:
             user.close()
