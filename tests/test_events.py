@@ -141,7 +141,7 @@ def test_subdirectories_and_worktrees_are_one_project(machine):
     ]
 
 
-def test_the_seeds_tool_names_are_recognised(machine):
+def test_generic_tool_names_are_recognised(machine):
     names = ["file_search", "file_read", "file_edit_batch", "run_tests", "mcp__any__find_definitions"]
     machine.session().turn(*({"tool_name": name, "tool_input": {}} for name in names))
     assert machine.value("SELECT list(actions[1] ORDER BY sequence_number) FROM tool_calls") == [
