@@ -55,6 +55,11 @@ def test_runs_tests(case):
         ("jetsam save -m done --execute", "commit"),
         ("blq run test", "test"),
         ("python app.py", "run"),
+        ("pnpm nx affected -t test", "test"),
+        ("clojure -M:test", "test"),
+        ("npx prisma generate && chmod +x run", "prepare"),
+        ("chmod 777 run", ""),
+        ("./scripts/generate.sh", "prepare run"),
     ],
 )
 def test_actions(command, expected):

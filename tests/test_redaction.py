@@ -29,6 +29,23 @@ FORMS = [
     "my password is {}, use it",
     "use the token {} for this",
     "CREATE USER app WITH PASSWORD '{}'",
+    "aws configure set aws_secret_access_key {}/abc",
+    "echo {} | docker login -u me --password-stdin",
+    "printf '%s' '{}' | sudo -S ls",
+    "echo 'root:{}' | chpasswd",
+    "echo SMTP={} >> .env.local",
+    "gh secret set DEPLOY --body {}",
+    "fly secrets set A=1 SMTP={}",
+    "kubectl create secret generic x --from-literal=db={}",
+    "keytool -list -storepass {}",
+    "vault login {}",
+    "htpasswd -b .htpasswd bob {}",
+    "sqlcmd -S db -U sa -P {}",
+    "curl -b 'sessionid={}' localhost",
+    "curl localhost/map?q=1&key={}",
+    "<db.password>{}</db.password>",
+    "- name: DB_PASSWORD\n  value: {}",
+    '<add key="ApiKey" value="{}" />',
     "gh" + "p_{}",
     "sk-" + "ant-api03-{}",
     "ey" + "JhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{}",
@@ -67,6 +84,12 @@ def test_a_password_of_plain_words_is_removed(text):
         "--- PASS: TestLogin (0.01s)",
         "mkdir -p build && docker run -p 8080:80 app",
         "http://localhost:8080/path",
+        "echo $TOKEN | docker login --password-stdin",
+        "echo done | tee log && cat /etc/passwd",
+        "curl -b cookies.txt localhost",
+        "- name: DB_PASSWORD\n  valueFrom: {}",
+        "<password>${env.PASSWORD}</password>",
+        "git config set user.name Ann",
         "Fix the password reset page and the token refresh",
     ],
 )
@@ -105,6 +128,12 @@ def test_any_text_comes_back_encodable(text):
         "curl -u ",
         'key="',
         "pass ",
+        "echo a | -stdin ",
+        "<token>",
+        "secret set ",
+        "config set a",
+        "echo a=.env",
+        "htpasswd -b ",
     ],
 )
 def test_time_is_linear(unit):
@@ -118,7 +147,8 @@ def test_time_is_linear(unit):
 
 @pytest.mark.parametrize("runner", ["warm", "inline"])
 def test_no_secret_and_no_file_content_reaches_the_disk_or_the_advice(machine, runner):
-    machine.pattern("quote", '-- due = ["error"]\n-- message = "{{ command }} {{ output }}"\nFROM moment')
+    header = '-- due = ["error"]\n-- message = "{{ command }} {{ output }}"'
+    machine.pattern("quote", f"{header}\nFROM moment WHERE contains(command, 'deploy')")
     agent = machine.session(env={"KIBITZER_RUNNER": runner})
     agent.send("UserPromptSubmit", prompt=f"Log in, my password is {SECRET}")
     agent.send("Mystery", nested={"api_key": SECRET})
@@ -126,11 +156,16 @@ def test_no_secret_and_no_file_content_reaches_the_disk_or_the_advice(machine, r
     agent.turn(edit(".env", new=f"ANYTHING={SECRET}"), bash(f"cat > .env <<EOF\nANYTHING={SECRET}\nEOF"))
     agent.turn(read("a.txt", f"1\t{SECRET}"), bash("cat a.txt", SECRET))
     agent.turn({"tool_name": "Write", "tool_input": {"file_path": "b.txt", "content": SECRET}})
+    quoting = f"<tool_use_error>String to replace not found in file.\nString: SMTP={SECRET}</tool_use_error>"
+    agent.turn(edit(".env", old=f"SMTP={SECRET}") | {"tool_response": quoting})
+    agent.turn(bash("cat .env gone", f"Exit code 1\nSMTP={SECRET}"))
+    agent.turn({"tool_name": "mcp__web__type", "tool_input": {"element": "Password field", "text": SECRET}})
+    agent.turn({"tool_name": "mcp__web__fill", "tool_input": {"fields": [{"name": "API key", "value": SECRET}]}})
     machine.hook(f'{{"password": "{SECRET}"'.encode())
     said = agent.turn(bash(f"API_TOKEN={SECRET} deploy", f"Exit code 1\nerror: bad secret: {SECRET}"))
 
     assert "API_TOKEN=[redacted] deploy" in said
     assert SECRET not in said
-    assert machine.value("SELECT count(*) FROM tool_calls") == 7
+    assert machine.value("SELECT count(*) FROM tool_calls") == 11
     assert SECRET not in machine.run("sql", "FROM hook_events", "--format", "csv").stdout
     assert SECRET.encode() not in machine.stored_bytes()

@@ -43,8 +43,8 @@ class _Rules:
             (
                 label,
                 len(words),
-                [_glob(word) for word in words[1:] if word[0] != "-"],
-                [_glob(word) for word in words[1:] if word[0] == "-"],
+                [_glob(word) for word in words[1:] if word[0] not in "-+"],
+                [_glob(word) for word in words[1:] if word[0] in "-+"],
             )
             for label, words in self._rules
             if _is_program(program, words[0])
@@ -145,7 +145,8 @@ class CommandClassifier:
     def _script(self, path: str) -> list[str]:
         stem, suffix = posixpath.splitext(posixpath.basename(path))
         if suffix[1:] in self._syntax["script_suffixes"]:
-            return [action for action in self._task(stem) if action != "none"] or ["run"]
+            named = [action for action in self._task(stem) if action != "none"]
+            return [*named, "run"] if named in ([], ["prepare"]) else named
         return [self._tasks.get(stem, "run")] if "/" in path and not path.startswith(("/usr/", "/bin/")) else []
 
 

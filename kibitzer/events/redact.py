@@ -16,12 +16,13 @@ MARK = "[redacted]"
 _MARGIN = 300
 
 _SECRET_WORD = (
-    r"pass(?:word|wd|phrase)|(?<![a-z])(?:pass|auth)|(?<=[_;])pwd|secret|token|credentials?|cookie"
+    r"pass(?:word|wd|phrase)|(?:store|key)pass|(?<![a-z])(?:pass|auth)|(?<=[_;])pwd|secret|token|credentials?|cookie"
     r"|(?:api|access|private|secret|signing|encryption|master|account|auth|license)[_-]?key"
     r"|(?-i:(?<=[A-Z]_)KEY)"
 )
 _SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD}|authorization)$", re.I)
 _VALUE = r"""(?P<secret>\\?"[^"\n]{1,300}+"?|'[^'\n]{1,300}+'?|[^\s"'`]++)"""
+_OPTIONS = r"[^\n|;&]{0,200}?(?<= )"  # up to a later word of the same command
 _NOT_A_SECRET = re.compile(
     r"""[$<{(\[%*=>&|~]|\\?["'](?:[$<{%\[]|\s)|\.{0,2}/[\w.-]+/|[\w.:]{1,80}+[(\[<]|-{1,2}[a-z]
     |\W{0,3}(?:none|null|nil|true|false|undefined|str|string|bytes|int|number|bool|boolean|any|await|new
@@ -95,8 +96,8 @@ _RULES = [
     _Rule(("eyj",), r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{4,}+\.[\w-]*+)", _always),
     _Rule(("://",), r"://[^\s:/@]{0,100}+:(?P<secret>[^\s/]{1,200})@", _is_given),
     _Rule(
-        ("hooks.slack", "/webhooks/", "sig=", "signature="),
-        r"(?:slack\.com/services/|/api/webhooks/|[?&-](?i:sig|signature)=)(?P<secret>[\w/%+=-]{16,}+)",
+        ("hooks.slack", "/webhooks/", "sig=", "signature=", "?key=", "&key="),
+        r"(?:slack\.com/services/|/api/webhooks/|[?&-](?i:sig|signature)=|[?&]key=)(?P<secret>[\w/%+=-]{10,}+)",
         _always,
     ),
     _Rule(
@@ -113,8 +114,8 @@ _RULES = [
         r"""\w{0,11}+[\\"'\] \t]{0,23}+[:=]""",
     ),
     _Rule(
-        ("-pass", "-secret", "-token", "-key", "-apikey", "-auth", "-credential", "-cookie"),
-        rf"(?i)--[a-z-]{{0,30}}?(?:{_SECRET_WORD}) {_VALUE}",
+        ("-pass", "-secret", "-token", "-key", "-apikey", "-auth", "-credential", "-cookie", "storepass", "keypass"),
+        rf"(?i)(?:--|(?<!\S)-)[a-z-]{{0,30}}?(?:{_SECRET_WORD}|secret-string) {_VALUE}",
         _is_given,
     ),
     _Rule(
@@ -131,11 +132,40 @@ _RULES = [
     _Rule(("curl",), r"\s(?:-u|--user) ?[\"']?[^\s:]{1,100}+:(?P<secret>[^\s\"']++)", _is_given),
     _Rule(
         ("mysql", "mariadb", "sshpass", " login", "redis-cli", "mongo"),
-        r"(?:(?:mysql\w{0,5}|mariadb) [^\n|;&]{0,200}?(?<= )-p"
-        r"|(?:sshpass|login|mongosh|mongo) [^\n|;&]{0,200}?(?<= )-p ?"
-        r"|redis-cli [^\n|;&]{0,200}?(?<= )-a )" + _VALUE,
+        rf"(?:(?:mysql\w{{0,5}}|mariadb) {_OPTIONS}-p|(?:sshpass|login|mongosh|mongo) {_OPTIONS}-p ?"
+        rf"|redis-cli {_OPTIONS}-a ){_VALUE}",
         _is_given,
     ),
+    # A name in one place and its value in the next: XML, and the name and value pairs of YAML, JSON and XML.
+    _Rule(_NAMED, rf"(?i)<[\w:.-]{{0,30}}?(?:{_SECRET_WORD})>(?P<secret>[^<\n]{{1,300}}+)</", _is_given, r"\w{0,6}+>"),
+    _Rule(
+        _NAMED,
+        rf"(?i)(?:{_SECRET_WORD})[\\\"',\s]{{1,40}}+value\\?[\"']? ?[:=] ?{_VALUE}",
+        _is_given,
+        r"""\w{0,6}+[\\"',\s]{1,40}+value""",
+    ),
+    # Programs that take a secret as a bare word, or behind an option whose name does not say so.
+    _Rule(
+        ("configure set ", "config set ", "config:set ", "setx ", "setenv "),
+        rf"(?i)set(?:x|env)? \S{{0,100}}?(?:{_SECRET_WORD}) {_VALUE}",
+        _is_given,
+    ),
+    _Rule(
+        ("--from-literal", "vault ", "htpasswd", "sqlcmd", "curl", "secret set", "secret create", "secrets set"),
+        r"(?:--from-literal[= ][\"']?[\w.-]{1,100}+=|vault (?:login|operator unseal) (?!\w{1,20}=)"
+        r"|htpasswd -\w{0,5}?b\w{0,5}+ (?:\S{1,200}+ ){1,2}(?=[^\s|;&>])"
+        rf"|sqlcmd {_OPTIONS}-P ?|curl {_OPTIONS}-b [\"']?\w{{1,100}}+="
+        rf"|secrets? (?:set|create) {_OPTIONS}(?:-b|--body|--value)[ =])" + _VALUE,
+        _is_given,
+    ),
+    _Rule(("vault kv ", "secrets set "), r"(?<= )[\w.]{1,100}+=" + _VALUE, _is_given),
+    _Rule(
+        ("-stdin", "sudo -s", "passwd", "--with-token", "secret ", "secrets ", "passphrase-fd"),
+        rf"(?:echo|printf) (?:-\w+ |[\"']?%s(?:\\n)?[\"']? )?+{_VALUE} ?\|{_OPTIONS}"
+        r"(?:--pass[a-z]{4,6}-(?:stdin|fd)|sudo -S|(?:ch)?passwd|--with-token|secrets? (?:set|put|create|versions))",
+        _is_given,
+    ),
+    _Rule((".env",), r"echo [\"']?(?:export )?\w{1,100}+=(?P<secret>[^\s>]++) ?>>? ?\S{0,100}?\.env", _is_given),
 ]
 _CUES = [(cue, number) for number, rule in enumerate(_RULES) for cue in rule.cues]
 _compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
@@ -145,6 +175,10 @@ _CUE_FINDER = AhoCorasick([cue for cue, _ in _CUES])
 @lru_cache(maxsize=1000)
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name[-40:]))
+
+
+def speaks_of_a_secret(label: str) -> bool:
+    return any(map(is_secret_name, re.findall(r"\w+", label[:100].lower().replace("api key", "api_key"))))
 
 
 def redact(text: str) -> str:

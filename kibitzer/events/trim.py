@@ -10,7 +10,7 @@ from ahocorasick_rs import AhoCorasick
 
 from kibitzer.bundle import vocabulary
 from kibitzer.events.model import Call, Change
-from kibitzer.events.redact import MARK, excerpt, is_secret_name, redact, tail_excerpt, well_formed
+from kibitzer.events.redact import MARK, excerpt, is_secret_name, redact, speaks_of_a_secret, tail_excerpt, well_formed
 
 MAX_COMMAND_CHARS = 8000
 MAX_PROMPT_CHARS = 500
@@ -22,9 +22,13 @@ _SCANNED_OUTPUT_CHARS = 3000
 PATH_KEYS = ("file_path", "notebook_path", "absolute_path", "path", "relative_path")
 _FILE_CONTENT_KEYS = frozenset({"content", "contents", "new_source", "file_text"})
 _SECRET_FILE = re.compile(r"(?:^|[/\\])(?:\.env[^/\\]*|\.netrc|\.pgpass|id_\w+|credentials|.*\.(?:pem|key))$")
+_SHOWS_SECRET_FILE = re.compile(r"\.env\b|\.pgpass|\bprintenv\b")
+_SETTING = re.compile(r"(?<=\w=)\S++|(?m:^(?:[^\s:]++:){4}\S++$)")
+_LABEL_KEYS = ("name", "key", "element", "label", "selector", "field")
 _HEREDOC = re.compile(r"""(?<!<)<<-? ?\\?(["']?)([A-Za-z_]\w{0,40})\1[^\n]{0,2000}+\n""")
 _PREAMBLE = re.compile(r"\s*+<(ide_\w+|system[_-]instruction|hook_context)>")
 _COMMENT = re.compile(r"\s*+(?:$|//|/\*|\*[ /]|\*$|# |#$|-- )")
+_TIME = re.compile(r"[0-9][0-9.:]{0,15}+(?:(?<=:[0-9][0-9])| ?(?:m?s|sec(?:ond)?s?)\b)")
 _WORD = re.compile(r"(\w+)")
 
 AnyCall = TypeVar("AnyCall", bound=Call)
@@ -36,15 +40,21 @@ def trim_call(call: AnyCall, arguments: object, response: str) -> AnyCall:
     call.tool_input = trim_value(given)
     # The model words its description anew each time; that does not make it another call.
     call.input_hash = _hash(*sorted(f"{k}={v}" for k, v in given.items() if k != "description"))
-    call.response_hash = _hash(response[:20_000], response[max(len(response) - 2000, 20_000) :])
     call.response_chars = len(response)
     if call.is_error or "command" in given:
         call.tool_response = _telling_lines(response, call.is_error)
+    hashed = [response[:20_000], response[max(len(response) - 2000, 20_000) :]]
+    if call.is_error or "fail" in call.tool_response.lower():  # a failure is the same however long it took
+        hashed = [_TIME.sub("", part) for part in hashed]
+    call.response_hash = _hash(*hashed)
     if "new_string" in given or "content" in given or "edits" in given:
         call.change = _change(given)
         if _SECRET_FILE.search(str(given.get("file_path"))[-100:]):
             call.tool_input = {"file_path": call.tool_input["file_path"]}
+            call.tool_response = call.tool_response.partition("\n")[0]  # the rest of an error quotes the edit
             call.change = Change(call.change.lines)
+    elif call.tool_response and _SHOWS_SECRET_FILE.search(str(given.get("command"))[:MAX_COMMAND_CHARS]):
+        call.tool_response = _SETTING.sub(MARK, call.tool_response)
     return call
 
 
@@ -60,11 +70,19 @@ def trim_value(value: Any, key: str = "", depth: int = 0) -> Any:
     if isinstance(value, dict | list) and depth >= len(_MAX_ITEMS):
         return "…"
     if isinstance(value, dict):
-        items = islice(value.items(), _MAX_ITEMS[depth])
+        items = islice(_without_labelled_secret(value).items(), _MAX_ITEMS[depth])
         return {_trim_key(name): trim_value(item, name, depth + 1) for name, item in items}
     if isinstance(value, list):
         return [trim_value(item, key, depth + 1) for item in value[: _MAX_ITEMS[depth]]]
     return value
+
+
+def _without_labelled_secret(table: dict[str, Any]) -> dict[str, Any]:
+    """As in `{"element": "Password field", "text": ...}`."""
+    held = table.keys() & {"value", "text"}
+    if held and any(speaks_of_a_secret(str(table.get(key, ""))) for key in _LABEL_KEYS):
+        return table | dict.fromkeys(held, MARK)
+    return table
 
 
 def _trim_key(name: str) -> str:

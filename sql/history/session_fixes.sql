@@ -81,7 +81,15 @@ remedies AS (
             AND NOT regexp_matches(
                 step.text, '^(git (diff|log|show|branch)|gh )| (-c|-e|list|show|--version|--help)( |$)'
             )
-        ) AS is_remedy
+        ) AS is_remedy,
+        -- Only what readies a checkout is passed on. Any other step may have destroyed or released something.
+        (is_wrapped OR list_has_any(step.actions, ['install', 'build', 'format', 'prepare', 'configure']))
+        AND NOT regexp_matches(
+            if(is_wrapped, replace(step.text, failed_command, ''), step.text),
+            '(?i)(^|[^a-z])(sudo|force|reset|drop|flush|wipe|purge|prune|destroy|delete|remove|uninstall|fresh|refresh'
+            || '|zero|down|rollback|undo|revert|renew|deploy|publish|push|prod|production|staging|skip|husky|insecure'
+            || '|unauthorized|no.verify|break|redacted)($|[^a-z])|\n'
+        ) AS is_harmless
     FROM marked
     WHERE passed_at IS NOT NULL AND position > still_failing_at AND position <= cleared_at
 )
@@ -98,7 +106,4 @@ GROUP BY session_id, project, thread, failure, passed_at, error_signature, faile
 HAVING count(*) FILTER (is_remedy) BETWEEN 1 AND 2
     AND NOT bool_or(edits_source)
     AND length(fix) <= 90
-    -- What destroyed something, or suited one branch or process, is not to be passed on.
-    AND NOT regexp_matches(
-        fix, '(^|&& )(sudo |rm |kill|pkill|git (add|commit|stash|reset|checkout|clean|restore|push))|\[redacted\]|\n'
-    )
+    AND bool_and(is_harmless) FILTER (is_remedy)

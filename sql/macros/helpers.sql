@@ -5,6 +5,29 @@ CREATE TEMP MACRO did(actions, action) AS list_contains(actions, action);
 -- Anything that would show whether the code works.
 CREATE TEMP MACRO is_check(actions) AS list_has_any(actions, ['test', 'build', 'lint', 'check', 'run']);
 
+-- A check, or a call whose inside is out of sight: a subagent, a browser, or a program that no rule knows.
+CREATE TEMP MACRO may_have_checked(actions, tool_name, arguments, steps) AS
+is_check(actions)
+OR (did(actions, 'delegate') AND coalesce(arguments ->> 'subagent_type', '') NOT IN ('Explore', 'Plan'))
+OR (actions = [] AND regexp_matches(tool_name, '(?i)^skill$|browser|playwright|screenshot|__(run|exec|eval|test|build)'))
+OR coalesce(list_bool_or([
+    step.actions = [] AND NOT regexp_matches(step.text, ' --(help|version|co|collect-only|dry-run|list)\b')
+    AND NOT regexp_full_match(step.name, 'cat|rm|rmdir|mv|cp|ln|touch|chmod|awk|sed|jq|diff|sort|file|stat|du|source|set')
+    FOR step IN steps
+]), false);
+
+-- Exit code 1 is how these say "no".
+CREATE TEMP MACRO is_an_answer(error_class, output, steps) AS coalesce(
+    error_class = 'exit_code' AND regexp_matches(output, '^Exit code 1\b') AND (
+        steps = []  -- a bare [ test ]
+        OR regexp_full_match(
+            steps[-1].name,
+            '[ef]?grep|rg|ag|diff|cmp|which|command|type|test|pgrep|pkill|lsof|git (grep|diff|check-ignore|merge-base)'
+        )
+    ),
+    false
+);
+
 -- A change to code or tests inside the project that went through, and touched more than comments.
 CREATE TEMP MACRO is_code_edit(actions, outcome, file, file_kind, changed_lines) AS
 list_contains(actions, 'edit') AND outcome = 'ok' AND file IS NOT NULL AND file_kind IN ('code', 'test')

@@ -21,7 +21,9 @@ streak AS (
         count(DISTINCT file) AS files,
         count(*) FILTER (json_exists(arguments, 'content')) AS whole_files
     FROM (
-        SELECT *, bool_or(is_check(actions)) OVER (ORDER BY calls_ago) AS is_checked
+        SELECT
+            *,
+            bool_or(may_have_checked(actions, tool_name, arguments, steps)) OVER (ORDER BY calls_ago) AS is_checked
         FROM calls
         WHERE prompts_ago = 0  -- the person may have tried it before writing again
     ), (SELECT open_todos AS todos_now, outside_check_at AS checked_elsewhere_at FROM moment)

@@ -15,6 +15,7 @@ WHERE prompts_ago = 0
     AND error_class IS DISTINCT FROM 'file_not_read'  -- its cause is stated, and is always mended
     -- A failing check is information, not a mishap.
     AND NOT (outcome = 'error' AND list_has_any(actions, ['test', 'lint', 'build', 'check']))
+    AND NOT is_an_answer(error_class, output, steps)
 HAVING calls >= $min_calls
     AND failures * 2 > calls
     -- Parallel calls fail together, and count as one attempt.

@@ -14,6 +14,17 @@ SELECT
     count(DISTINCT path) AS files
 FROM recent_tool_calls(30)
 WHERE prompts_ago = 0 AND outcome = 'ok' AND renamed_from IS NOT NULL
+    -- Swapping a keyword, a literal, a type or a log level is a decision at each place, and a bulk swap would do harm.
+    AND NOT list_has_any([lower(renamed_from), lower(renamed_to)], string_split(
+        '_ true false null nil none undefined yes no on off and or not is in if elif else while for of as return '
+        || 'yield break continue pass let const var val mut final static readonly public private protected internal '
+        || 'pub export async await def defp fn func function class struct interface type enum self this cls '
+        || 'any unknown never void object str string bytes char int integer long short float double number bool '
+        || 'boolean list dict set tuple map array optional trace debug info log print println warn warning error '
+        || 'critical fatal exception get post put patch delete min max left right top bottom',
+        ' '
+    ))
+    AND NOT regexp_full_match(renamed_from, '(?i)(u?int|float|[iuf])(\d+|size)|.')
 GROUP BY renamed_from, renamed_to
 HAVING turns >= $min_turns AND min(turns_ago) = 0;
 

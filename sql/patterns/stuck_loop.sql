@@ -17,6 +17,11 @@ WITH latest AS (
         coalesce(
             min(calls_ago) FILTER (
                 did(actions, 'poll') OR outcome IN ('denied', 'cancelled') OR (did(actions, 'read') AND file IS NULL)
+                -- A success may be one more step each time: a key pressed, a stash dropped, a flaky test tried.
+                OR (NOT failed AND (
+                    actions = [] OR did(actions, 'test') OR list_contains([step.actions FOR step IN steps], [])
+                    OR (did(actions, 'git') AND NOT regexp_matches(bare_command, '^git (diff|log|show)'))
+                ))
             ),
             count(*)
         ) AS usable

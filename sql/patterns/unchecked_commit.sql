@@ -15,7 +15,7 @@ FROM (
 WHERE NOT is_committed
 HAVING edits >= $min_edits
     AND bool_or(turns_ago = 0 AND is_commit(actions, outcome, bare_command))
-    AND NOT bool_or(is_check(actions) OR did(actions, 'delegate') OR coalesce(has_commit_hook, false))
+    AND NOT bool_or(may_have_checked(actions, tool_name, arguments, steps) OR coalesce(has_commit_hook, false))
     AND NOT bool_or(did(actions, 'commit') AND shows_commit_hook(output));
 
 -- Followed when a check runs.
