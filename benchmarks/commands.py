@@ -18,7 +18,7 @@ REPEATED = [
     "report", "report --by week", *(f"report {name}" for name in REPORTS), "report --html page.html", "ratchet",
     "lessons list", "lessons why", "export exported", "report --from exported",
 ]  # fmt: skip
-ONCE = ["lessons profile --refresh", "backtest", "forget --session synthetic-000002", "runner stop", "uninstall"]
+ONCE = ["lessons profile --refresh", "backtest", "forget -y --session synthetic-000002", "runner stop", "uninstall"]
 API = """
 import json, statistics, sys, time
 from kibitzer.api import Coach, open_store

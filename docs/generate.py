@@ -40,9 +40,11 @@ def patterns() -> str:
     found = sorted(
         (read_pattern(path, "") for path in (SQL / "patterns").glob("*.sql")), key=lambda each: each.priority
     )
-    return "\n".join(
-        [f"# Pattern reference\n\nIn the order in which they are asked. {NOTICE}\n", *map(pattern_section, found)]
+    about = (
+        "In the order in which they are asked. [Writing a pattern](writing-a-pattern.md#when-it-runs) explains when "
+        "one is due:\n`cadence` means every few calls."
     )
+    return "\n".join([f"# Pattern reference\n\n{about} {NOTICE}\n", *map(pattern_section, found)])
 
 
 def schema() -> str:

@@ -107,6 +107,8 @@ def test_the_summary_gives_the_base_rate_and_compares_thresholds(history):
     assert [(row["min_edits"], row["sessions"], row["per_100_calls"], row["base_rate"]) for row in rows] == [
         (5, 3, 9.091, 0.67), (8, 2, 6.061, 0.5), (12, 1, 3.03, 1.0),
     ]  # fmt: skip
+    rows = history.rows("backtest", "edit_without_test", "--set", "min_edits=99", "--set", "haiku.min_edits=5,99")
+    assert [(row["haiku.min_edits"], row["sessions"]) for row in rows] == [(5, 1), (99, 0)]
     assert "did you mean 'min_edits'" in history.run("backtest", "--set", "min_edit=5", code=1).stderr
     assert "did you mean 'known_fix'" in history.run("backtest", "known_fixes", code=1).stderr
 

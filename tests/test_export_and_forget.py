@@ -105,7 +105,10 @@ def test_forget_removes_the_bytes_and_an_import_does_not_bring_them_back(machine
     assert MARKER.encode() in machine.stored_bytes()
 
     assert "Would forget 1 session " in machine.run("forget", "--session", "doomed", "--dry-run").stdout
-    machine.run("forget", "--session", "doomed")
+    for answer in ("", "n\n"):
+        assert "--yes" in machine.run("forget", "--session", "doomed", input=answer, code=1).stderr
+    assert MARKER.encode() in machine.stored_bytes()
+    machine.run("forget", "--session", "doomed", input="y\n")
     fork.save(machine, "fork.jsonl")
     original.save(machine)
     machine.run("import")
@@ -132,10 +135,19 @@ def test_forget_by_project_or_age_also_covers_what_was_not_imported_yet(machine,
     for name in ("app-old", "lib-old", "app-new", "lib-new"):
         save(name, 1 if "old" in name else 9)
     machine.run("import")
-    machine.run("forget", *option)
+    machine.run("forget", *option, "--yes")
     save("app-unseen", 2)
-    machine.run("import")
+    assert "`forget` covers: 1" in machine.run("import").stderr
     assert machine.value("SELECT list(session_id ORDER BY session_id) FROM sessions") == kept
+
+
+def test_forget_refuses_a_name_that_two_projects_share(machine):
+    for owner in ("work", "play"):
+        Transcript(owner, f"/{owner}/app").turn(read("a.py")).save(machine)
+    machine.run("import")
+    assert "/play/app or /work/app" in machine.run("forget", "--project", "app", "--yes", code=1).stderr
+    machine.run("forget", "--project", "/play/app", "--yes")
+    assert machine.sql("SELECT session_id FROM sessions") == [("work",)]
 
 
 def test_forget_must_be_told_what(machine):

@@ -90,6 +90,13 @@ def test_comments_in_a_toml_file_survive(machine):
     assert path.read_text().strip() == original.strip()
 
 
+def test_uninstall_names_the_hooks_that_remain(machine):
+    machine.run("init", "--user")
+    machine.run("init")
+    assert "uninstall --user" in machine.run("uninstall").stderr
+    assert "still has hooks" not in machine.run("uninstall", "--user").stderr
+
+
 def test_without_kibitzer_home_state_goes_to_the_platforms_folders(machine):
     del machine.env["KIBITZER_HOME"]
     machine.run("init", "--user", "--lessons", env={"CLAUDE_CONFIG_DIR": str(machine.user / "other")})

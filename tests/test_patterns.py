@@ -47,6 +47,11 @@ def test_a_case_that_does_not_hold_fails(machine, case, failure):
     assert failure in done.stdout + done.stderr
 
 
+def test_a_pattern_without_cases_is_told_where_they_go(machine):
+    machine.pattern("bare", '-- message = "hello"\nFROM moment')
+    assert "cases/bare.toml" in machine.run("patterns", "test", "bare").stderr
+
+
 def test_a_new_users_five_line_pattern_fires_with_no_restart(machine):
     machine.run("init")
     agent = machine.session()
@@ -78,6 +83,8 @@ def test_later_layers_win_and_a_project_needs_trust(machine):
 REFUSED = {
     "SELECT FROM WHERE": "syntax error",
     "SELECT nonsense FROM moment": "nonsense",
+    "SELECT comand FROM moment": "did you mean 'command'?",
+    "FROM moment WHERE did(actions, 'tests')": "did you mean 'test'?",
     "FROM tool_calls": "may not read the table tool_calls",
     "WITH tool_calls AS (SELECT 1) FROM recent_tool_calls(1)": "the name tool_calls is taken",
     "FROM (WITH duckdb_views AS (SELECT 1) FROM duckdb_views), duckdb_views": "may not read the table",

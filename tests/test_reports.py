@@ -85,11 +85,28 @@ def test_apply_keeps_one_block_and_nothing_else_changes(machine):
     assert applied.startswith(original)
     assert applied.count(b"\n") == applied.count(b"\r\n")
     assert "Nothing to change" in machine.run("ratchet", "--apply").stdout
-    machine.run("ratchet", "--apply", "--since", "1d")
-    assert path.read_bytes() == original
+    assert "Nothing to change" in machine.run("ratchet", "--apply", "--since", "1d").stdout
 
     path.write_text("<!-- kibitzer:begin -->\nMy own words\n")
     assert "mend the markers" in machine.run("ratchet", "--apply", code=1).stderr
+
+
+def test_apply_takes_out_only_what_is_retired(machine):
+    simulate(machine, VERDICTS)
+    retired = machine.value(f"SELECT instruction FROM patterns WHERE suggestion_type = '{list(VERDICTS)[1]}'")
+    path = machine.write("CLAUDE.md", f"<!-- kibitzer:begin -->\n- Mine.\n- {retired}\n<!-- kibitzer:end -->\nAfter\n")
+    machine.run("ratchet", "--apply")
+    assert [line[:10] for line in path.read_text().splitlines()] == [
+        "<!-- kibit", "- Mine.", "- Run the ", "<!-- kibit", "After",
+    ]  # fmt: skip
+
+
+def test_the_page_replaces_only_a_page(machine):
+    notes = machine.write("notes.md", "Mine")
+    assert "not a Kibitzer report" in machine.run("report", "--html", notes, code=1).stderr
+    assert notes.read_text() == "Mine"
+    for _ in range(2):
+        machine.run("report", "--html", "page.html")
 
 
 def test_recurring_fixes_and_checks_become_instructions_for_their_own_project_only(machine):

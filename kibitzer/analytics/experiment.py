@@ -62,7 +62,8 @@ def run_experiment(
     named = [find_pattern(here, name) for name in names]
     values = _values_to_try(settings, named or list(here.patterns.values()))
     if values and not named:
-        named = [pattern for pattern in here.patterns.values() if values.keys() & pattern.params.keys()]
+        varied = {key.rpartition(".")[2] for key in values}
+        named = [pattern for pattern in here.patterns.values() if varied & pattern.params.keys()]
     pattern_ids = [pattern.id for pattern in named or filter(here.is_enabled, here.patterns.values())]
 
     with current_store(home, notify) as store:
@@ -87,13 +88,17 @@ def run_experiment(
 
 
 def _trying(setup_for: SetupFor, patterns: list[Pattern], values: dict[str, Any]) -> SetupFor:
-    for_every_model = values | dict.fromkeys(vocabulary("models"), values)
-    settings = {"patterns": {pattern.id: for_every_model for pattern in patterns}}
+    def given_for(family: str) -> dict[str, Any]:
+        return {key.rpartition(".")[2]: value for key, value in values.items() if key.rpartition(".")[0] == family}
+
+    by_family = {family: given_for("") | given_for(family) for family in vocabulary("models")}
+    settings = {"patterns": {pattern.id: given_for("") | by_family for pattern in patterns}}
     return cache(lambda project, root: setup_for(project, root).trying(patterns, settings))
 
 
 def _values_to_try(settings: Sequence[str], patterns: list[Pattern]) -> dict[str, list[Any]]:
     schema = {name: pattern.config_schema[name] for pattern in patterns for name in pattern.params_for("")}
+    schema |= {f"{family}.{name}": kind for family in vocabulary("models") for name, kind in schema.items()}
     values: dict[str, list[Any]] = {}
     faults: list[str] = []
     for setting in settings:

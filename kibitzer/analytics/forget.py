@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from kibitzer.analytics.scope import Scope
 from kibitzer.bundle import sql
 from kibitzer.coach import roster
+from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.ingest.sync import bring_up_to_date, current_store, store_journals
 from kibitzer.runner.control import stop_runners
@@ -24,6 +25,8 @@ class Doomed:
 def select_for_forgetting(home: Home, scope: Scope, before: datetime | None) -> Doomed:
     with current_store(home) as store:
         projects = scope.projects(store)
+        if projects and len(projects) > 1:
+            raise KibitzerError(f"{scope.project!r} could mean {' or '.join(projects)}; give the folder's whole path")
         given = {
             "session": scope.session_id(store),
             "projects": projects,

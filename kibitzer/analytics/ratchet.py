@@ -12,6 +12,7 @@ from kibitzer.errors import KibitzerError
 
 BEGIN = "<!-- kibitzer:begin -->"
 END = "<!-- kibitzer:end -->"
+_HEADING = "## Learnt from earlier sessions"
 COLUMNS = ["kind", "subject", "verdict", "evidence", "instruction"]
 DETAILS = ["project", "model", "pattern_version", "suggested", "follow_rate", "base_rate", "lift", "lift_low",
            "lift_high", "control", "frequency", "suggested_frequency", "sessions_offered", "sessions_used"]  # fmt: skip
@@ -36,20 +37,30 @@ def instructions_file(root: Path) -> Path:
     return next(existing, root / "CLAUDE.md")
 
 
-def apply(path: Path, rows: list[Row], project: str, write: bool) -> str:
-    """Returns the diff. Every byte outside the block stays as it is."""
-    promoted = [row for row in rows if row["verdict"] == "promote" and row.get("project") in (None, project)]
-    instructions = dict.fromkeys(" ".join(row["instruction"].split()) for row in promoted if row["instruction"])
+def retired_instructions(bench: Workbench, rows: list[Row]) -> list[str]:
+    retired = {row["subject"] for row in rows if row["verdict"] == "retire"}
+    patterns = bench.run("FROM patterns WHERE instruction IS NOT NULL").rows
+    return [pattern["instruction"] for pattern in patterns if pattern["suggestion_type"] in retired]
+
+
+def apply(path: Path, rows: list[Row], retired: list[str], project: str, write: bool) -> str:
+    """Returns the diff. Every byte outside the block stays as it is.
+
+    A line goes only when it is retired. A lack of evidence is no reason: the line may come from a colleague's
+    history, and one that works ends the trouble that earned it.
+    """
     before = files.read_text(path, newline="") if path.exists() else ""
     newline = "\r\n" if "\r\n" in before else "\n"
-    lines = [
-        BEGIN,
-        "## Learnt from earlier sessions",
-        "",
-        *(f"- {line.replace('<!--', '')}" for line in instructions),
-        END,
-    ]
-    after = _with_block(path, before, newline.join(lines) if instructions else "", newline)
+    head, block, tail = _split(path, before, newline)
+    promoted = [row for row in rows if row["verdict"] == "promote" and row.get("project") in (None, project)]
+    dropped = set(map(_as_line, retired))
+    lines = [line for line in block.strip("\r\n").splitlines() if line not in dropped] or [_HEADING, ""]
+    wanted = dict.fromkeys(_as_line(row["instruction"]) for row in promoted if row["instruction"])
+    lines += [line for line in wanted if line not in lines]
+    if set(lines) - {_HEADING, ""}:
+        after = head + newline.join([BEGIN, *lines, END]) + tail
+    else:
+        after = head.removesuffix(newline) + tail.removeprefix(newline) if block else before
     if write and after != before:
         mark = codecs.BOM_UTF8 if path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8) else b""
         path.touch()
@@ -58,12 +69,17 @@ def apply(path: Path, rows: list[Row], project: str, write: bool) -> str:
     return "\n".join(diff)
 
 
-def _with_block(path: Path, text: str, block: str, newline: str) -> str:
+def _as_line(instruction: str) -> str:
+    return "- " + " ".join(instruction.replace("<!--", "").split())
+
+
+def _split(path: Path, text: str, newline: str) -> tuple[str, str, str]:
+    """What stands before the block, in it and after it. A new block goes at the end."""
     if BEGIN not in text and END not in text:
         gap = newline * (2 - text.endswith("\n")) if text else ""
-        return text + gap + block + newline if block else text
+        return text + gap, "", newline
     if text.count(BEGIN) != 1 or text.count(END) != 1 or text.index(END) < text.index(BEGIN):
         raise KibitzerError(f"{path} should hold {BEGIN} and then {END}, once each; mend the markers and try again")
     head, rest = text.split(BEGIN)
-    tail = rest.split(END)[1]
-    return head + block + tail if block else head.removesuffix(newline) + tail.removeprefix(newline)
+    block, tail = rest.split(END)
+    return head, block, tail

@@ -128,6 +128,10 @@ def _stored_step(step: Step, cwd: str | None, root: str | None) -> ShellStep:
     return ShellStep(step.actions, step.name[:80], text[:200], step.piped, partial)
 
 
+def known_actions() -> set[str]:
+    return {*vocabulary("commands")["commands"], *vocabulary("tools")["tools"]} - {"none"}
+
+
 def is_named(tool_name: str, names: list[str]) -> bool:
     return _any_match([tool_name, tool_name.rpartition("__")[2]], names)
 

@@ -109,7 +109,10 @@ def forget(session: str | None, project: str | None, before: datetime | None, dr
     what = f"{counted(len(doomed.session_ids), 'session')} with {counted(doomed.calls, 'call')}"
     if dry_run:
         return click.echo(f"Would forget {what}.")
-    if not yes and sys.stdin.isatty():
-        click.confirm(f"Forget {what} for good?", abort=True)
+    if not yes:
+        try:
+            click.confirm(f"Forget {what} for good?", abort=True, err=True)
+        except click.Abort:
+            raise click.ClickException("nothing was forgotten. In a script, add --yes") from None
     forget_sessions(home, doomed)
     return click.echo(f"Forgot {what}. The hosts' own transcripts, exports and saved pages are not touched.")

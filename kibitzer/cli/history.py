@@ -114,7 +114,8 @@ def backtest(
         note("No stored calls match. `kibitzer import` reads your history.")
     elif output_format == "table" and not result.varied:
         advised = len({row["session_id"] for row in result.findings if not row["trial"]})
-        note(f"\nAdvice in {advised:,} of {counted(result.sessions, 'session')}, over {counted(result.calls, 'call')}.")
+        looked_at = f"{counted(result.sessions, 'session')} with calls, over {counted(result.calls, 'call')}"
+        note(f"\nAdvice in {advised:,} of {looked_at}.")
         if advised and not hits and not context:
             note("`kibitzer backtest --context 5` shows each suggestion among its calls.")
     for fault in result.faults:

@@ -69,8 +69,8 @@ def uninstall(host_name: str | None, user: bool, dry_run: bool) -> None:
     from kibitzer.runner.control import stop_runners
     from kibitzer.workspace.project import current_place
 
-    root = None if user else Path(current_place().root)
-    targets = [wiring.Target(HOSTS[name], root) for name in ([host_name] if host_name else HOSTS)]
+    here = Path(current_place().root)
+    targets = [wiring.Target(HOSTS[name], None if user else here) for name in ([host_name] if host_name else HOSTS)]
     edits = Edits()
     for target in targets:
         wiring.remove_hooks(edits, target)
@@ -88,7 +88,11 @@ def uninstall(host_name: str | None, user: bool, dry_run: bool) -> None:
             wiring.remove_empty_folders(target)
     stop_runners(home)
     if not changed:
-        note("Nothing of Kibitzer's was wired here." + ("" if user else " For user-level hooks, add --user."))
+        note("Nothing of Kibitzer's was wired here.")
+    for target in targets:
+        other = wiring.Target(target.host, here if user else None).hooks_file
+        if wiring.registered_hooks(other):
+            note(f"{other} still has hooks; `kibitzer uninstall{'' if user else ' --user'}` takes them out.")
     return click.echo(f"Your history stays in {home.data}; delete that folder to remove it.")
 
 

@@ -8,6 +8,7 @@ import click
 
 from kibitzer.cli.options import format_option
 from kibitzer.cli.output import counted, note, print_rows, printable
+from kibitzer.errors import unknown_name
 
 _COLUMNS = ["lesson_id", "taught_at", "topic", "level", "title", "feedback", "starred", "shared_by"]
 _FILE_TO_READ = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -125,12 +126,19 @@ def profile(topic: str | None, confidence: int | None, remove: bool, refresh: bo
     """Show your topics, or set a TOPIC's CONFIDENCE from 0 to 10."""
     from kibitzer.home import Home
     from kibitzer.lessons.records import topic_name
+    from kibitzer.lessons.topics import signals
+    from kibitzer.patterns.setup import Setups
     from kibitzer.store import lesson_log
+    from kibitzer.workspace.project import current_place
 
     home = Home.locate()
     name = topic and topic_name(topic)
     if refresh or not lesson_log.log_path(home).exists():
         renew_profile()
+    if name and confidence is not None:
+        settings = Setups(home).current(*current_place()).settings
+        if name not in (topics := {signal["topic"] for signal in signals(settings)}):
+            note(f"No lesson comes on it until `[topics]` gives it signals: {unknown_name('topic', name, topics)}")
     if name and (remove or confidence is not None):
         with lesson_log.changing(home) as log:
             log.inferred[name] = -1  # never equal to a confidence, so history leaves this topic alone

@@ -132,7 +132,7 @@ def new(name: str, user: bool) -> None:
 def test(names: Sequence[str], output_format: str) -> None:
     """Check patterns and run their cases, live and in bulk. Exits 1 on a failure."""
     from kibitzer.analytics.experiment import find_pattern
-    from kibitzer.cases.file import case_files, read_cases
+    from kibitzer.cases.file import case_files, own_case_file, read_cases
     from kibitzer.cases.run import Trial, run_cases
     from kibitzer.patterns.checks import broken_patterns
 
@@ -147,6 +147,9 @@ def test(names: Sequence[str], output_format: str) -> None:
         for case in read_cases(path)
     ]
     run_cases(home, setup, trials)
+    for pattern in chosen:
+        if pattern.id not in broken and not any(trial.pattern is pattern for trial in trials):
+            note(f"{pattern.id} has no cases; they go in {own_case_file(home, pattern)}")
     rows = [{"pattern": name, "case": "the file", "failure": fault} for name, fault in broken.items()]
     rows += [{"pattern": trial.pattern.id, "case": trial.case.name, "failure": trial.failure or ""} for trial in trials]
     failed = [row for row in rows if row["failure"]]

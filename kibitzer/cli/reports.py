@@ -57,15 +57,14 @@ def report(
         renew_base_rates()
     with workbench(home, Scope(project, since, until, session), exports, by, note) as bench:
         if html:
-            from kibitzer.analytics.page import render_page
+            from kibitzer.analytics.page import render_page, write_page
 
             about = " · ".join([project or "All projects", *([f"{len(exports)} export(s)"] if exports else [])])
-            page = render_page(bench, about)
-            html.touch(0o600)  # it quotes commands and paths
-            html.write_text(page, encoding="utf-8")
+            write_page(html, render_page(bench, about))
             return note(f"Wrote {html}")
         result = bench.run(chosen.text)
         rows = list(result.rows)
+        has_history = any(bench.run("FROM sessions LIMIT 1").rows)
     if chosen == reports.built_in("follow_rates") and output_format == "table":
         _print_follow_rates(rows, by)
     else:
@@ -75,7 +74,9 @@ def report(
             [*filter(None, columns)],
             output_format,
         )
-    if not rows:
+    if not rows and has_history and (project or since or until or chosen != reports.built_in("follow_rates")):
+        note("Nothing in the stored history matches.")
+    elif not rows:
         note("Nothing to report yet. `kibitzer import` reads your history, and `kibitzer init` starts the coach.")
     return None
 
@@ -152,10 +153,11 @@ def ratchet(
         renew_base_rates()
     with workbench(Home.locate(), Scope(project, since, until), exports, notify=note) as bench:
         rows = ratchet.feed(bench)
+        retired = ratchet.retired_instructions(bench, rows)
     if applies:
         place = current_place()
         path = path or ratchet.instructions_file(Path(place.root))
-        diff = ratchet.apply(path, rows, place.project, write=not dry_run)
+        diff = ratchet.apply(path, rows, retired, place.project, write=not dry_run)
         click.echo(printable(diff) or f"Nothing to change in {path}.")
     elif output_format == "table":
         _print_verdicts(rows)

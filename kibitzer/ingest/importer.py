@@ -98,7 +98,9 @@ def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress:
             batch.append(folder)
             progress(summary.bytes, total)
             if summary.bytes - stored_bytes >= _BATCH_BYTES or folder == folders[-1]:
-                sessions, calls = loader.load(home, batch)
+                sessions, calls, forgotten = loader.load(home, batch)
+                if forgotten:
+                    summary.skips.counts["sessions that an earlier `forget` covers"] += forgotten
                 summary.sessions += sessions
                 summary.calls += calls
                 stored_bytes = summary.bytes

@@ -17,8 +17,8 @@ def prepare(home: Home) -> None:
             snapshots.write_offsets(home, {})
 
 
-def load(home: Home, folders: Sequence[Path]) -> tuple[int, int]:
-    """Returns how many sessions and calls were added."""
+def load(home: Home, folders: Sequence[Path]) -> tuple[int, int, int]:
+    """Returns how many sessions and calls were added, and how many sessions were left out as forgotten."""
     with database.writing(home) as store:
         before = _totals(store)
         load_staged(store, folders, "hook_events", "sessions", "model_turns", "imported_files")
@@ -29,7 +29,8 @@ def load(home: Home, folders: Sequence[Path]) -> tuple[int, int]:
         derive_again(home, store, tables.fetch_column(store, "FROM touched EXCEPT FROM fresh"))
         renew_history(home, store)
         after = _totals(store)
-    return after[0] - before[0], after[1] - before[1]
+        [forgotten] = tables.fetch_column(store, "SELECT count(*) FROM forgotten_up_to")
+    return after[0] - before[0], after[1] - before[1], forgotten
 
 
 def _totals(store: Connection) -> tuple[int, int]:

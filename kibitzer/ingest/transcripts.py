@@ -43,7 +43,8 @@ class Skips:
         self.examples.setdefault(reason, path)
 
     def lines(self) -> list[str]:
-        return [f"Skipped {reason}: {count:,}, as in {self.examples[reason]}" for reason, count in self.counts.items()]
+        places = {reason: f", as in {path}" for reason, path in self.examples.items()}
+        return [f"Skipped {reason}: {count:,}{places.get(reason, '')}" for reason, count in self.counts.items()]
 
     def extend(self, other: "Skips") -> None:
         for reason, count in other.counts.items():

@@ -36,8 +36,8 @@ from kibitzer.workspace.project import Place
 _RECENT = timedelta(days=3)
 _MAX_PROBLEMS = 10
 _LOW_SPACE_BYTES = 20_000_000
-_WHY_QUIET = (
-    "why quiet: the latest session here made {session_calls} calls in {mode} mode. Most patterns are due every "
+_ACTIVITY = (
+    "the latest session here made {session_calls} calls in {mode} mode. Most patterns are due every "
     "{frequency} calls for its model ({model}); {runs} ran, {delivered} spoke, and {silent} were withheld or on "
     "trial. Most sessions rightly get no advice"
 )
@@ -137,10 +137,7 @@ class Doctor:
     def _state(self) -> Results:
         home = self._home
         if not home.data.exists():
-            yield (
-                "note",
-                f"{home.data} does not exist; the next event makes it, and `kibitzer import` restores history",
-            )
+            yield "note", f"{home.data} did not exist, and is made anew; `kibitzer import` restores history"
         try:
             home.prepare()
             for folder in (home.data, home.journals, home.run):
@@ -177,7 +174,8 @@ class Doctor:
                 "why quiet: no hook event has come from this project yet; start a new agent session in it",
             )
             return
-        yield "note", _WHY_QUIET.format(**facts, frequency=self._setup.settings.frequency(facts["model"]))
+        activity = _ACTIVITY.format(**facts, frequency=self._setup.settings.frequency(facts["model"]))
+        yield "note", activity if facts["delivered"] else f"why quiet: {activity}"
 
     def _config(self) -> Results:
         settings = self._setup.settings

@@ -109,7 +109,7 @@ class Teacher:
 def why_it_does_not_count(session: Session) -> str | None:
     timeline = session.timeline
     if "kibitzer" not in timeline.workspace.servers:
-        return "this project does not have Kibitzer's MCP server; run `kibitzer init --lessons` in it"
+        return "the session lacks Kibitzer's MCP server; start a new one after `kibitzer init --lessons` here"
     if timeline.thread(None).permission_mode == "plan":
         return "turns in plan mode do not count"
     return "the latest turn was machine-made, and does not count" if timeline.turn_is_machine_made else None

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from kibitzer import files
 from kibitzer.bundle import vocabulary
+from kibitzer.calls.classifier import known_actions
 from kibitzer.config.schema import Count, Line, Schema, checked, parse_toml
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.home import digest
@@ -115,19 +116,8 @@ def _is_whole(entry: str) -> bool:
 
 
 def _triggers() -> set[str]:
-    outcomes = {
-        "cadence",
-        "ok",
-        "error",
-        "failed",
-        "file_tool",
-        "rename",
-        "repeat",
-        "stale_import",
-        "denied",
-        "cancelled",
-    }
-    return outcomes | {*vocabulary("commands")["commands"], *vocabulary("tools")["tools"]} - {"none"}
+    outcomes = {"ok", "error", "denied", "cancelled"}
+    return {"cadence", "failed", "file_tool", "rename", "repeat", "stale_import"} | outcomes | known_actions()
 
 
 def _kind(value: object) -> Any:

@@ -7,10 +7,12 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 import duckdb
 
+from kibitzer.calls.classifier import known_actions
 from kibitzer.calls.timeline import MAX_WINDOW
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.store.tables import Connection, call_types, fetch_column, literal
@@ -29,6 +31,7 @@ _ALWAYS_NEEDED = ("thread", "sequence_number", "turn_number", "prompt_number")
 # What macros/history.sql reads.
 _NEEDED_BY_HISTORY = ("session_id", "project", "error_signature")
 _WINDOW_OF_HISTORY = 8
+_COLUMNS_OF_WINDOWS = ("calls_ago", "turns_ago", "prompts_ago", "calls_later", "turns_later")
 
 Node = dict[str, Any]
 
@@ -103,6 +106,11 @@ def columns_named_in(text: str) -> tuple[str, ...]:
 
 def brief(error: Exception) -> str:
     """DuckDB's message on one line, without its excerpt of our wrapping."""
+    # Its own candidates are only the columns that the query was given.
+    if missing := re.search(r'Referenced column "(\w+)"', str(error)):
+        nearest = get_close_matches(missing[1].lower(), [*call_types(), *_COLUMNS_OF_WINDOWS], n=1)
+        if nearest and nearest != [missing[1].lower()]:
+            return unknown_name("column", missing[1], nearest)
     return " ".join(str(error).partition("\n\nLINE ")[0].split())[:400]
 
 
@@ -135,6 +143,11 @@ def _check(node: Node, visible: frozenset[str]) -> None:
         )
     if node.get("class") == "FUNCTION" and _IMPURE.fullmatch(node["function_name"].lower()):
         raise KibitzerError(f"{node['function_name']}() would differ in a backtest; the time is moment.called_at")
+    if node.get("function_name") == "did" and len(node["arguments"]) == 2:
+        listed, wanted = (argument["expression"] for argument in node["arguments"])
+        action = wanted.get("literal", {}).get("text")
+        if listed.get("column_names", [])[-1:] == ["actions"] and action and action not in known_actions():
+            raise KibitzerError(f"did(): {unknown_name('action', action, known_actions())}")
     names = node["left"].get("column_names") if kind == "COMPARE_EQUAL" else None
     if names and names == node["right"].get("column_names"):
         name = ".".join(names)
