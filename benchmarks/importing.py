@@ -8,7 +8,7 @@ from pathlib import Path
 import synthetic
 from bench import User, peer, print_table
 
-_IDS = re.compile(rb"(?<=toolu_)|(?<=msg_)|(?<=\"sessionId\":\")|(?<=\"sessionId\": \")")
+_IDS = re.compile(rb'toolu_|msg_|"(?:sessionId|uuid|parentUuid)": ?"')
 
 
 def _lay_out(source: Path, projects: Path, copies: int) -> float:
@@ -21,7 +21,7 @@ def _lay_out(source: Path, projects: Path, copies: int) -> float:
             name = own[0] if own[0].startswith("agent-") else prefix + own[0]
             target = projects.joinpath(prefix + project, name, *own[1:])
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(_IDS.sub(prefix.encode(), path.read_bytes()))
+            target.write_bytes(_IDS.sub(rb"\g<0>" + prefix.encode(), path.read_bytes()))
     return sum(path.stat().st_size for path in projects.rglob("*.jsonl")) / 1e6
 
 

@@ -194,6 +194,13 @@ def test_a_fork_and_a_session_seen_live_are_counted_once(machine, together):
         ]
 
 
+def test_agents_given_one_prompt_at_one_moment_each_keep_it(machine):
+    for name in ("s1", "s2"):
+        Transcript(name).prompt("Fix it").turn(read("a.py")).save(machine)
+    machine.run("import")
+    assert machine.sql("SELECT prompt FROM tool_calls") == [("Fix it",)] * 2
+
+
 def test_short_ids_that_repeat_between_sessions_are_different_calls(machine):
     for day in (1, 2):
         Transcript(f"s{day}", day=day).turn(read("a.py") | {"tool_use_id": "call_0"}).save(machine)

@@ -38,6 +38,7 @@ class Recorder:
     agent_id: str | None = None
     cwd: str | None = None
     permission_mode: str | None = None
+    line_id: str | None = None
     at: datetime = datetime(1970, 1, 1, tzinfo=UTC)
     skipped: Skipped = field(default_factory=Counter)
     lines_used: int = 0
@@ -77,8 +78,8 @@ class Recorder:
             self.note(model.PROMPT, prompt, prompt=prompt)
 
     def note(self, event_name: str, key: str = "", timed: bool = True, **fields: Any) -> None:
-        """A fork copies lines with their times, so an id made of key and time finds the copies."""
-        event_id = digest(event_name, key, self.at if timed else "")
+        """A fork copies lines with their ids and times, so an event id made of those finds the copies."""
+        event_id = digest(event_name, key, f"{self.line_id} {self.at}" if timed else "")
         if (self.session_id, event_id) not in self._seen:
             self._seen.add((self.session_id, event_id))
             self._add(event_id, event_name, Payload(**fields))

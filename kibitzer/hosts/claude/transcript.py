@@ -127,7 +127,7 @@ class _Reader:
         else:
             return
         recorder.session_id = (line.session_id or recorder.session_id)[:200]
-        recorder.agent_id = agent_id
+        recorder.agent_id, recorder.line_id = agent_id, inner.uuid
         recorder.cwd = line.cwd or recorder.cwd
         recorder.set_time(inner.timestamp or line.timestamp)
         if not agent_id:
