@@ -10,6 +10,7 @@ from machine import FIXTURES, bash
 
 from kibitzer.bundle import vocabulary
 from kibitzer.calls.commands import CommandClassifier
+from kibitzer.calls.outcomes import error_signature
 from kibitzer.events.trim import trim_value
 
 KNOWN_ACTIONS = set(vocabulary("commands")["commands"])
@@ -118,3 +119,19 @@ def test_a_users_rule_reaches_old_history_without_the_events_coming_again(machin
 
     machine.write(".kibitzer/config.toml", '[commands]\ntest = ["bazelisk verify-*"]')
     assert machine.sql("SELECT actions FROM tool_calls") == [(["shell", "test"],)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "** (RuntimeError) no key is configured",
+        "app.rb:N:in 'load': uninitialized constant Shop (NameError)",
+        "java.lang.IllegalStateException: no context",
+        "dial tcp N.N.N.N:N: connect: connection refused",
+        "make: *** No rule to make target 'gen.h'.  Stop.",
+        "'jest' is not recognized as an internal or external command",
+        "ERR_PNPM_OUTDATED_LOCKFILE",
+    ],
+)
+def test_the_line_that_names_an_error_is_its_signature(line):
+    assert error_signature(f"Exit code 1\nStarting\nPASS copes with an error: none\n{line}\nDone", None) == line

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import product
 
 from kibitzer.bundle import vocabulary
 from kibitzer.events.model import Call
@@ -46,9 +47,9 @@ def outcome_and_class(call: Call) -> tuple[str, str | None]:
 
 def error_signature(output: str, root: str | None) -> str | None:
     """The line that names the error, without what differs from one run or worktree to the next."""
-    for line in output.replace("<tool_use_error>", "").replace("</tool_use_error>", "").split("\n"):
-        line = line.strip()
-        if _output_rule("cause").search(line) and not _output_rule("noise").search(line):
+    lines = output.replace("<tool_use_error>", "").replace("</tool_use_error>", "").split("\n")
+    for rule, line in product(("cause", "hint"), map(str.strip, lines)):
+        if _output_rule(rule).search(line) and not _output_rule("noise").search(line):
             line = line.replace(root + "/", "").replace(root, ".") if root and len(root) > 1 else line
             return _VOLATILE.sub(lambda match: "" if match[0][0] == "\x1b" else "N", line)[:160]
     return None
