@@ -14,6 +14,14 @@ def spoken_at(said):
     return [number for number, text in enumerate(said, start=1) if text]
 
 
+def test_a_read_after_a_compaction_is_no_repeat(machine):
+    machine.configure("[coach]\nfrequency = 1")
+    agent = machine.session()
+    agent.turns(read("a.py"), read("a.py"))
+    agent.send("PreCompact")
+    assert spoken_at(agent.turns(read("a.py"), bash("ls"), read("a.py"), read("a.py"))) == [4]
+
+
 def test_advice_comes_in_the_envelope_of_the_event_that_asked(machine):
     agent = machine.session()
     machine.hook(agent.batch(failed_edit()))

@@ -160,6 +160,23 @@ def test_gemini_hears_advice_on_the_first_call_that_can_carry_it(machine, drive)
     assert machine.value("SELECT max(prompt_number) FROM tool_calls") == 1
 
 
+@pytest.mark.parametrize("kind", ["codex", "gemini"])
+def test_parallel_calls_that_are_reported_one_by_one_are_one_turn(machine, drive, kind):
+    names = [machine.write(f"m{number}.py", SOURCE).name for number in range(6)]
+    machine.run("init", "--host", kind)
+    if kind == "codex":
+        reads = [f"tools.exec_command({{cmd: 'cat {name}'}})" for name in names]
+        conversation = drive(kind, CODEX, [script(f"Promise.all([{', '.join(reads[:5])}])"), script(reads[5])])
+    else:
+        reads = [use("read_file", file_path=name)[0] for name in names]
+        conversation = drive(kind, GEMINI, [reads[:5], reads[5:]])
+
+    assert conversation.first_with("[kibitzer]") is None
+    for _ in ("live", "merged with the transcript"):
+        assert machine.value("SELECT list(turn_number ORDER BY sequence_number) FROM tool_calls") == [1] * 5 + [2]
+        machine.run("import")
+
+
 EAGER = "[lessons]\nenabled = true\nnudge_every = 2\nmin_gap_minutes = 0\n"
 
 

@@ -18,7 +18,6 @@ from kibitzer.hook.client import VERSION
 
 _MAX_STEPS = 16
 _RANGE_KEYS = ("offset", "limit", "start_line", "end_line", "lines", "pages")
-_WHOLE_TREE = (".", "./...", "...", "tests", "tests/", "test", "test/", "run", "discover")
 _PRINTS_FILES = frozenset({"read", "search", "git", "poll"})
 
 
@@ -119,12 +118,15 @@ def _folder_of(step: Step, cwd: str | None) -> str | None:
 
 def _stored_step(step: Step, cwd: str | None, root: str | None) -> ShellStep:
     """With its text as it would run from the project's root."""
-    text = step.text.replace(root + "/", "").replace(f" -C {root} ", " ") if root and len(root) > 1 else step.text
+    text = step.text
+    if root and len(root) > 1 and root in text:
+        text = f"{text} ".replace(root + "/", "").replace(f" -C {root} ", " ").replace(f" {root} ", " . ")[:-1]
     folder = _folder_of(step, cwd)
     if folder and folder != root:
         text = f"cd {relative(folder, root) or step.folder or folder} && {text}"
-    narrowing = vocabulary("commands")["syntax"]["narrowing_options"]
-    partial = any(name not in _WHOLE_TREE for name in step.operands) or any(o in narrowing for o in step.options)
+    syntax = vocabulary("commands")["syntax"]
+    partial = any(name.removeprefix("./").rstrip("/") not in syntax["whole_operands"] for name in step.operands)
+    partial |= any(option in syntax["narrowing_options"] for option in step.options)
     return ShellStep(step.actions, step.name[:80], text[:200], step.piped, partial)
 
 

@@ -43,6 +43,7 @@ class Thread:
     model: str | None = None
     permission_mode: str | None = None
     open_todos: int = 0
+    just_compacted: bool = False
     calls: deque[ToolCall] = field(default_factory=lambda: deque(maxlen=MAX_WINDOW))
     numbered: set[str] = field(default_factory=set)
     providers_used: set[str] = field(default_factory=set)
@@ -112,6 +113,7 @@ class Timeline:
         thread.permission_mode = payload.permission_mode or thread.permission_mode
         if payload.mode:
             self._switch(payload.mode)
+        thread.just_compacted |= event.event_name in (model.COMPACTION, "PreCompact")
         if event.event_name == model.SUBAGENT_START:
             thread.prompt = payload.prompt or thread.prompt
         elif event.event_name == model.PROMPT:
@@ -191,7 +193,7 @@ class Timeline:
                 thread.providers_used.update(classifier.providers_of(call.tool_name))
                 thread.open_todos = _open_todos(call, thread.open_todos)
         offers = self._offers(event.host, thread, classifier)
-        turn_number = thread.calls[-1].turn_number + 1 if thread.calls else 1
+        turn_number = _turn_number(thread, event)
         rows = []
         for call in calls:
             rows.append(self._row(event, thread, call, turn_number, offers, classifier))
@@ -269,7 +271,8 @@ class Timeline:
         if disk := call.disk:
             row.fingerprint, row.uses_tabs = disk.fingerprint, disk.uses_tabs
             row.test_file, row.imports = disk.test_file, disk.imports or None
-        row.tags = _tags(row, thread.calls)
+        row.tags = _tags(row, thread.calls) + ["compacted"] * thread.just_compacted
+        thread.just_compacted = False
         return row
 
 
@@ -287,6 +290,15 @@ def completed(call: Call, other: Call) -> Call:
         duration_ms=call.duration_ms if other.duration_ms is None else other.duration_ms,
         disk=call.disk or other.disk,
     )
+
+
+def _turn_number(thread: Thread, event: Event) -> int:
+    """Parallel calls that are reported one by one share the id of the model's response."""
+    if not thread.calls:
+        return 1
+    latest = thread.calls[-1]
+    is_parallel = event.event_name != model.BATCH and latest.message_id == (event.payload.message_id or "")
+    return latest.turn_number + (not is_parallel)
 
 
 def _take_back(thread: Thread, ids: Container[str]) -> dict[str, Call]:

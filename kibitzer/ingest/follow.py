@@ -37,7 +37,8 @@ def judge_findings(
     with BulkSandbox(give_up, seconds=1) as sandbox:
         for finding in findings:
             follow_up = msgspec.json.decode(finding["follow_up"], type=FollowUp)
-            place = thread_key(finding["session_id"], finding["agent_id"]), finding["sequence_number"]
+            thread = thread_key(finding["session_id"], finding["agent_id"])
+            place = thread, _end_of_turn(threads[thread], finding["sequence_number"])
             if digest(current := follow_up.query) in set_aside(home):
                 continue
             try:
@@ -50,3 +51,10 @@ def judge_findings(
                 continue
             if followed != finding["followed"]:
                 store.execute("UPDATE findings SET followed = ? WHERE rowid = ?", [followed, finding["rowid"]])
+
+
+def _end_of_turn(calls: list[ToolCall], sequence_number: int) -> int:
+    """Advice on one of several parallel calls is heard only after them all."""
+    while sequence_number < len(calls) and calls[sequence_number].turn_number == calls[sequence_number - 1].turn_number:
+        sequence_number += 1
+    return sequence_number

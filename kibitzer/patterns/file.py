@@ -117,7 +117,8 @@ def _is_whole(entry: str) -> bool:
 
 def _triggers() -> set[str]:
     outcomes = {"ok", "error", "denied", "cancelled"}
-    return {"cadence", "failed", "file_tool", "rename", "repeat", "stale_import"} | outcomes | known_actions()
+    facts = {"failed", "file_tool", "rename", "repeat", "stale_import", "compacted"}
+    return {"cadence"} | outcomes | facts | known_actions()
 
 
 def _kind(value: object) -> Any:

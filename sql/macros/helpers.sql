@@ -40,21 +40,28 @@ CREATE TEMP MACRO is_commit(actions, outcome, bare_command) AS
 list_contains(actions, 'commit') AND outcome = 'ok'
 AND NOT regexp_matches(coalesce(bare_command, ''), 'git init|cd [/$~"][^;]*git commit|git -C [/$~"][^;]* commit');
 
+-- Logs, data and prose, which tools for code have nothing to say about.
+CREATE TEMP MACRO names_no_code(text) AS
+coalesce(regexp_matches(text, '(?i)\.(log|out|output|csv|tsv|txt|md|jsonl?|ya?ml|toml)\b|readme|/var/|/etc/'), false);
+
 -- Reading or searching, and nothing else.
 CREATE TEMP MACRO is_looking(actions) AS
 list_has_any(actions, ['read', 'search', 'list'])
 AND list_has_all(['read', 'search', 'list', 'shell'], actions);
 
--- A question, a review, research or planning: reading is the work itself.
-CREATE TEMP MACRO asks_for_no_change(prompt) AS coalesce(
-    regexp_matches(
-        prompt,
-        '(?i)\?|^\W*(why|what|how|where|which|who|is|are|does|do|find|look|check|read|list|show|tell)\b|^/'
-        || '|\b(review|explain|research|investigat|explor|analy[sz]|audit|summari[sz]|understand|compar|describ'
-        || '|plan\b|planning|document|study|survey|overview|walk me|figure out'
-        || '|do not (edit|change)|don.t (edit|change))'
-    ),
-    false
+-- Anything else may be a question, a review or research, where reading is the work itself.
+CREATE TEMP MACRO asks_for_a_change(prompt) AS
+regexp_matches(
+    prompt,
+    '(?i)\b(fix|add|implement|change|update|refactor|remove|rename|make|create|write|build|migrate|replace|delete'
+    || '|convert|port|upgrade|support|resolve|repair|mend|improve|speed up|optimi[sz]e|extend|move|edit|modify)\b'
+)
+AND NOT regexp_matches(
+    prompt,
+    '(?i)^\W*(why|what|how|where|when|which|who|is|are|does|do|did|should|would|list|show|tell|give)\b|^/'
+    || '|\b(review|explain|research|explor|analy[sz]|audit|summar|understand|compar|describ|report back|propos|suggest'
+    || '|plan\b|planning|document|study|survey|overview|walk me|read.only'
+    || '|(no|not|\w+n.t|never|without|before) (\w+ ){0,2}(edit|chang|modif|writ|fix|implement))'
 );
 
 -- Whether a call used the outside tool behind a capability, by MCP or on the command line.

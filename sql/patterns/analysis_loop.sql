@@ -18,7 +18,7 @@ HAVING turns >= $min_turns
     AND NOT bool_or(list_has_any(actions, ['edit', 'commit', 'git', 'web', 'delegate']) OR is_check(actions))
     -- A subagent is usually sent to find something out.
     AND any_value(agent_id) IS NULL
-    AND NOT asks_for_no_change(any_value(prompt));
+    AND coalesce(asks_for_a_change(any_value(prompt)), true);
 
 -- Followed when an edit comes.
 SELECT 1 FROM next_tool_calls(5) WHERE did(actions, 'edit');

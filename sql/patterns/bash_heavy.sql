@@ -25,7 +25,7 @@ WHERE NOT is_older
     AND NOT steps[1].piped
     AND (file IS NOT NULL OR steps[1].actions = ['search'])
     AND json_exists(offers, steps[1].actions[1])
-    AND steps[1].name <> 'find'
+    AND steps[1].name NOT IN ('find', 'tail')  -- no structured tool starts from a file's end
 HAVING commands >= $min_commands
     -- When the structured tool has just failed, the shell is the way round it.
     AND NOT EXISTS (

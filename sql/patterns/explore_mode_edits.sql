@@ -17,7 +17,7 @@ WHERE turns_ago = 0
     AND outcome <> 'cancelled'
     -- Plans, and scratch files outside the project, are what exploring is meant to write.
     AND file IS NOT NULL
-    AND NOT regexp_matches(file, '(?i)(^|/)(\.(claude|codex|gemini|context)|plans?)/|plan[^/]*\.md$')
+    AND NOT regexp_matches(file, '(?i)(^|/)\.(claude|codex|gemini|context)/|(^|[^a-z])plan(s|ning)?([^a-z].*)?\.md$')
     -- The mode is read after the turn, so the edit may have come before a switch in the same turn.
     AND NOT EXISTS (
         FROM recent_tool_calls(10) WHERE turns_ago = 0 AND (did(actions, 'mode') OR tool_name = 'EnterPlanMode')

@@ -3,11 +3,11 @@
 -- priority = 70
 -- due = ["mode"]
 -- advice = "insight"
--- message = "The mode has changed {{ switches }} times in this session. The free mode suits work that keeps moving between code, tests and docs."
+-- message = "The mode has changed {{ switches }} times in this session. {{ 'Staying in the' if mode == 'free' else 'The' }} free mode suits work that keeps moving between code, tests and docs."
 -- instruction = "Stay in the free mode for work that mixes code, tests and docs."
 -- params = { max_switches = 4 }
 
-SELECT mode_switches AS switches
+SELECT mode_switches AS switches, mode
 FROM moment
 WHERE mode_switches > $max_switches
     AND agent_id IS NULL;  -- the switches are the main agent's

@@ -17,9 +17,12 @@ SELECT
 FROM (
     SELECT
         *,
-        -- After an edit or a wait, the answer may be new.
-        bool_or(list_has_any(actions, ['edit', 'format', 'poll']) OR is_check(actions))
-            OVER (ORDER BY calls_ago) AS is_older
+        -- After an edit, a wait or a change of branch, the answer may be new. After a compaction it is forgotten.
+        bool_or(
+            list_has_any(actions, ['edit', 'format', 'poll']) OR is_check(actions)
+            OR coalesce(regexp_matches(bare_command, 'git (checkout|switch|stash|pull|merge|rebase|reset)'), false)
+        ) OVER (ORDER BY calls_ago)
+        OR count_if(did(tags, 'compacted')) OVER (ORDER BY calls_ago) > did(tags, 'compacted')::INTEGER AS is_older
     FROM recent_tool_calls(20)
     WHERE prompts_ago = 0
 )
@@ -29,12 +32,17 @@ WHERE NOT is_older
     AND (search_term IS NOT NULL OR read_range IS NOT NULL)
     -- Logs and other files outside the project are being watched, not searched.
     AND NOT regexp_matches(concat(path, ' ', command), '\.(log|out|output)\b')
+    -- No search from the root covers other folders or other revisions.
+    AND (path IS NULL OR file IS NOT NULL OR read_range IS NOT NULL OR parse_filename(path) = parse_filename(project))
+    AND NOT regexp_matches(coalesce(bare_command, ''), 'git grep .*\S (v?\d|HEAD|origin/|main|master)| [/~]\w| \.\./')
     -- A glob such as *.ts lists files; it looks for nothing in particular.
     AND NOT regexp_matches(coalesce(search_term, ''), '(^|/)\*+(\.[\w{},]+)?$')
     -- Asking for the next page is no repeat.
     AND NOT (search_term IS NOT NULL AND json_exists(arguments, 'offset'))
 GROUP BY is_search, subject, CASE WHEN search_term IS NULL THEN (read_range, output_hash) END
-HAVING times >= $min_times AND subject IS NOT NULL AND min(turns_ago) <= 2;
+HAVING times >= $min_times AND subject IS NOT NULL AND min(turns_ago) <= 2
+    -- The latest search asked for context lines already.
+    AND NOT regexp_matches(arg_min(arguments::VARCHAR, calls_ago), '[ "]-[a-z]*[ABC][ \d"]|[-"]context\b');
 
 -- Followed when the repeat stops.
 SELECT 1

@@ -11,6 +11,7 @@ SELECT
     count(*) AS calls,
     count(*) FILTER (
         list_has_any(actions, ['read', 'search']) AND coalesce(file_kind, '') NOT IN ('prose', 'config')
+        AND NOT names_no_code(coalesce(file, path, bare_command))
     ) AS lookups
 FROM recent_tool_calls(40)
 HAVING calls >= $min_calls

@@ -3,7 +3,7 @@
 -- priority = 15
 -- due = ["commit"]
 -- modes = ["implement", "test", "free"]
--- message = "This commit has {{ unseen }} code edit{{ 's' if unseen > 1 }} that `{{ command }}` has not seen. {{ sessions }} earlier sessions in this project ran it; it could run before the push."
+-- message = "This commit has {{ unseen }} code edit{{ 's' if unseen > 1 }} that `{{ command }}` has not seen. {{ sessions }} earlier sessions in this project ran it; it could {{ 'still run' if is_pushed else 'run before the push' }}."
 -- params = { min_sessions = 2, min_later_edits = 4 }
 
 WITH calls AS (
@@ -23,7 +23,9 @@ this_commit AS (
         count(*) FILTER (is_edit) AS edits,
         count(*) FILTER (is_edit AND NOT is_linted) AS unlinted_edits,
         count(*) FILTER (is_edit AND NOT is_tested) AS untested_edits,
-        bool_and(is_built OR file_kind = 'test') FILTER (is_edit) AS needs_no_type_check
+        bool_and(is_built OR file_kind = 'test') FILTER (is_edit) AS needs_no_type_check,
+        bool_or(turns_ago = 0 AND did(actions, 'push')) AS is_pushed,
+        string_agg(bare_command, ' ') FILTER (regexp_matches(bare_command, 'git (add|commit)')) AS staging
     FROM calls
     WHERE NOT is_committed
     HAVING edits > 0
@@ -34,7 +36,12 @@ this_commit AS (
         AND coalesce(max(outside_check_at) < max(called_at) FILTER (is_edit), true)
 )
 
-SELECT action, command, sessions, CASE action WHEN 'lint' THEN unlinted_edits ELSE untested_edits END AS unseen
+SELECT
+    action,
+    command,
+    sessions,
+    CASE action WHEN 'lint' THEN unlinted_edits ELSE untested_edits END AS unseen,
+    is_pushed
 FROM usual_checks(), this_commit
 WHERE action IN ('lint', 'test')
     AND sessions >= $min_sessions
@@ -43,10 +50,18 @@ WHERE action IN ('lint', 'test')
     AND length(command) <= 80
     -- A build checks types as well, and type checks often leave the tests out.
     AND NOT (action = 'lint' AND needs_no_type_check AND regexp_matches(command, 'type|tsc|mypy|pyright|cargo check'))
+    -- Only prose was added, so the code is not in this commit.
+    AND NOT (
+        regexp_matches(staging, 'git add( \S+\.(md|rst|txt))+(;| git)')
+        AND len(regexp_extract_all(staging, 'git add|git commit (-\w*a|--all)')) = 1
+    ) IS true
     -- A touch or two after the check ran is not worth a word.
     AND (unseen = edits OR unseen >= $min_later_edits)
 ORDER BY sessions DESC, action, command
 LIMIT 1;
 
--- Followed when that kind of check runs.
-SELECT 1 FROM next_tool_calls(3) WHERE list_has_any(actions, [hit.action, 'check']);
+-- Followed when that kind of check runs, and no push comes first.
+SELECT 1
+FROM next_tool_calls(3)
+HAVING min(calls_later) FILTER (list_has_any(actions, [hit.action, 'check']))
+    <= coalesce(min(calls_later) FILTER (did(actions, 'push')), 3);

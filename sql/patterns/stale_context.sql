@@ -37,6 +37,7 @@ WHERE last_seen.fingerprint <> now_on_disk.fingerprint
             AND (
                 list_has_any(actions, ['format', 'lint', 'run', 'commit', 'delegate'])
                 OR (did(actions, 'edit') AND (did(actions, 'shell') OR json_array_length(arguments, 'files') > 1))
+                OR contains(command, parse_filename(last_seen.path))
                 OR regexp_matches(command, 'git (checkout|switch|restore|stash|reset)')
             )
     );

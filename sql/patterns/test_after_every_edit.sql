@@ -26,6 +26,7 @@ rounds AS (
             did(actions, 'test') AND outcome = 'ok' AND NOT failed
             AND NOT list_bool_or([step.partial FOR step IN steps IF did(step.actions, 'test')])
         ) AS passed_whole,
+        any_value([step.text FOR step IN steps IF did(step.actions, 'test')]) FILTER (did(actions, 'test')) AS suite,
         count(*) FILTER (is_code_edit(actions, outcome, file, file_kind, changed_lines)) BETWEEN 1 AND 2
         AND coalesce(sum(changed_lines), 0) <= $small_lines AS after_small_edit
     FROM calls
@@ -35,11 +36,12 @@ rounds AS (
 
 SELECT count(*) FILTER (round <= $min_runs) AS runs, min(seconds) FILTER (round <= $min_runs)::INTEGER AS seconds
 FROM rounds
--- A failure anywhere in view makes it a red-to-green loop.
+-- A failure anywhere in view makes it a red-to-green loop, and the person may have asked for just this.
 HAVING count(*) FILTER (
     round <= $min_runs AND passed_whole AND after_small_edit AND rounds.seconds >= $slow_seconds
 ) = $min_runs
-    AND NOT EXISTS (FROM calls WHERE failed);
+    AND count(DISTINCT suite) FILTER (round <= $min_runs) = 1
+    AND NOT EXISTS (FROM calls WHERE failed OR regexp_matches(prompt, '(?i)after (each|every)'));
 
 -- Followed when the edits are batched, or the next run is of part of the suite.
 SELECT 1

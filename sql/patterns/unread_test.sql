@@ -13,7 +13,7 @@ WITH calls AS (FROM recent_tool_calls(40)),
 edited AS (
     SELECT file, test_file, count(*) AS edits
     FROM calls
-    WHERE test_file IS NOT NULL AND outcome = 'ok' AND prompts_ago = 0
+    WHERE test_file IS NOT NULL AND outcome = 'ok' AND prompts_ago = 0 AND changed_lines IS DISTINCT FROM 0
     GROUP BY ALL
     HAVING count(DISTINCT turn_number) >= $min_turns
 )
@@ -26,6 +26,7 @@ WHERE (
         AND arg_max(open_todos, sequence_number) = 0
         AND NOT bool_or(list_has_any(actions, ['test', 'check', 'delegate']))
         AND NOT bool_or(contains(concat(path, ' ', command), parse_filename(edited.test_file)))
+        AND NOT bool_or(did(actions, 'read') AND regexp_matches(coalesce(command, ''), '(test|spec)\S*\*'))
     FROM calls
 );
 

@@ -13,7 +13,14 @@ WHERE turns_ago = 0
     AND regexp_matches(error_signature, '(?i)no such file|not found|did not match|cannot (find|access|open)')
     -- The error names a relative path that starts with the very folder the shell is in.
     AND regexp_matches(output, '(^|[\s''"`])' || regexp_escape(folder) || '(/|: |\s*$|\n)')
-    AND contains(command, folder);
+    AND contains(command, folder)
+    AND error_class IS DISTINCT FROM 'command_not_found'
+    AND NOT contains(error_signature, 'command not found')
+    -- A session may also begin in a subfolder.
+    AND EXISTS (
+        FROM recent_tool_calls(60) AS earlier
+        WHERE earlier.turns_ago > 0 AND (earlier.folder IS NULL OR regexp_matches(earlier.command, '\bcd '))
+    );
 
 -- Followed when the shell is back at the root.
 SELECT 1 FROM next_tool_calls(3) WHERE did(actions, 'shell') AND folder IS NULL;

@@ -26,6 +26,8 @@ class Codex(Host):
             return event
 
         identify(payload, raw, event.event_id)
+        if turn := rollout.turn_under_way(raw.get("transcript_path")):
+            payload.message_id = f"{event.session_id}/{turn}"
         arguments = raw.get("tool_input", {})
         response = response_text(raw.get("tool_response"))
         if payload.tool_name == "apply_patch":

@@ -17,6 +17,8 @@ from kibitzer.hosts.documents import lookup
 from kibitzer.hosts.recorder import Recorder
 
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell", "container.exec")
+_CALLS = ("function_call", "custom_tool_call")
+_RESULTS = ("function_call_output", "custom_tool_call_output")
 _EXIT_CODE = re.compile(r"(?m)^(?:Exit code:|Process exited with code) (-?\d{1,5})$")
 _REFUSALS = (
     "apply_patch verification failed", "patch rejected", "exec command rejected", "aborted by user", "failed to parse",
@@ -44,6 +46,20 @@ def exit_code_of(payload: Raw, call_id: str) -> int | None:
         return None
     code = item.get("exit_code") if "exit_code" in item else _output(item.get("output"))[0]
     return code if isinstance(code, int) else None
+
+
+def turn_under_way(transcript: object) -> str | None:
+    """The id of the first call of the latest response, while any of its calls is unanswered."""
+    calls, answered = [], set()
+    for line in lines.last_records(transcript, b'"call_id"'):
+        payload = lookup(line, ("payload",))
+        if payload.get("type") in _CALLS:
+            calls.append(str(payload.get("call_id")))
+        elif payload.get("type") in _RESULTS:
+            if calls:
+                break
+            answered.add(str(payload.get("call_id")))
+    return None if answered.issuperset(calls) else calls[-1]
 
 
 def is_of_a_headless_run(path: Path) -> bool:
@@ -101,9 +117,9 @@ class _Reader:
                 recorder.note(model.STOP)
             case "event_msg", "token_count", _:
                 self._tokens(lookup(payload, ("info",)))
-            case "response_item", "function_call" | "custom_tool_call", _:
+            case "response_item", name, _ if name in _CALLS:
                 self._call(payload)
-            case "response_item", "function_call_output" | "custom_tool_call_output", _:
+            case "response_item", name, _ if name in _RESULTS:
                 self._result(str(payload.get("call_id")), payload.get("output"))
 
     def _call(self, payload: Raw) -> None:

@@ -49,8 +49,12 @@ class Gemini(Host):
         if payload.is_error and event.event_name == model.CALL:
             event.event_name = model.FAILURE
         trim_call(payload, raw.get("tool_input", {}), response)
-        named = (text(line, "model") for line in lines.last_records(raw.get("transcript_path"), b'"gemini"'))
-        payload.model = payload.model or next(filter(None, named), None)
+        # A response is in the transcript before its calls run.
+        responses = lines.last_records(raw.get("transcript_path"), b'"gemini"')
+        response_line = next((line for line in responses if text(line, "model")), {})
+        payload.model = payload.model or text(response_line, "model")
+        if "" < (text(response_line, "timestamp") or "") <= (text(raw, "timestamp") or ""):
+            payload.message_id = text(response_line, "id")
         return event
 
     def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
