@@ -37,8 +37,9 @@ class Coach:
 
     def observe(self, event: Mapping[str, Any]) -> Suggestion | None:
         """Record one hook event, shaped as Claude Code, Codex or Gemini CLI sends it."""
-        if not event.get("session_id") or not event.get("hook_event_name"):
-            raise KibitzerError("an event needs a session_id and a hook_event_name")
+        names = [event.get(key) for key in ("session_id", "hook_event_name")] if isinstance(event, Mapping) else [None]
+        if not all(name and isinstance(name, str) for name in names):
+            raise KibitzerError("an event is a mapping with a session_id and a hook_event_name, both strings")
         reply = client.deliver(
             self._state, {"via": "api"}, console.environment(), json.dumps(dict(event), default=str).encode()
         )

@@ -49,6 +49,16 @@ def replace(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def write_own(path: Path, content: bytes, signature: bytes) -> None:
+    """Replace only an earlier file of the same kind, known by the signature near its start. A new file is private."""
+    if path.is_file():
+        with path.open("rb") as existing:
+            if (start := existing.read(2000)) and signature not in start:
+                raise KibitzerError(f"{path} exists and holds something else; remove it, or choose another name")
+    path.touch(0o600)
+    path.write_bytes(content)
+
+
 def append(path: Path, content: bytes) -> int:
     """Append in one write, so that concurrent writers do not interleave. Returns the new end."""
     with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

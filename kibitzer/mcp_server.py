@@ -85,7 +85,10 @@ def _add_coaching(server: MCPServer, caller: Caller) -> None:
                 raise KibitzerError("no hook has reported this session; `kibitzer doctor` says why")
             old = session.timeline.mode if session.place else settings["coach"]["default_mode"]
             modes.switch(session, new, "mcp", reason)
-            return json.dumps({"previous_mode": old, "new_mode": new, "strategy": settings.strategy(new)})
+            answer = {"previous_mode": old, "new_mode": new, "strategy": settings.strategy(new)}
+            if session.timeline.mode_of(session.timeline.thread(None)) != new:
+                answer["note"] = "The host's plan mode counts as explore until it ends."
+            return json.dumps(answer)
 
     @server.tool(
         "GetFeedback",
@@ -141,7 +144,9 @@ def _add_lessons(server: MCPServer, caller: Caller) -> None:
             session, now = caller.session(context), datetime.now(UTC)
             settings = caller.settings(session)
             choice = session and teacher.choose(session, settings, lesson_log.read(home), now)
-            if choice and choice.topic != records.topic_name(topic):
+            if choice and f" {choice.topic} " in f" {records.topic_name(topic)} ":  # "Python generators"
+                topic = choice.topic
+            else:
                 choice = None
             fields = {"topic": topic, "title": title, "body": body, "angle": choice and choice.angle}
             card = records.checked(

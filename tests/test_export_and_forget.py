@@ -39,6 +39,10 @@ def test_an_export_has_no_free_text_unless_asked(make_machine):
     assert MARKER not in everything_in(machine.project / "plain")
     assert MARKER in everything_in(machine.project / "full")
 
+    machine.run("export", "plain")
+    assert machine.rows("sql", "SELECT count(file) AS n FROM tool_calls", "--from", "full", "--from", "plain") == [
+        {"n": 3}
+    ]
     machine.run("export", "full")
     assert MARKER not in everything_in(machine.project / "full")
     assert "holds other files" in machine.run("export", ".", code=1).stderr

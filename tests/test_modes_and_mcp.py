@@ -87,8 +87,9 @@ def test_the_python_api(machine):
     coach, agent = api.Coach(machine.state), machine.session()
     assert coach.observe(agent.batch(failed_edit())) is None
     assert coach.observe(agent.batch(failed_edit())).suggestion_type == "repeated_edit_failure"
-    with pytest.raises(api.KibitzerError, match="session_id"):
-        coach.observe({})
+    for wrong in ({}, None, agent.event("Stop", session_id=5)):
+        with pytest.raises(api.KibitzerError, match="session_id"):
+            coach.observe(wrong)
 
     other = machine.session("sdk")
     replies = [asyncio.run(coach.hook(other.event("PostToolUse", **call), None, None)) for call in EDITS]

@@ -103,7 +103,7 @@ def test_apply_takes_out_only_what_is_retired(machine):
 
 def test_the_page_replaces_only_a_page(machine):
     notes = machine.write("notes.md", "Mine")
-    assert "not a Kibitzer report" in machine.run("report", "--html", notes, code=1).stderr
+    assert "holds something else" in machine.run("report", "--html", notes, code=1).stderr
     assert notes.read_text() == "Mine"
     for _ in range(2):
         machine.run("report", "--html", "page.html")

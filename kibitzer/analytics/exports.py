@@ -31,7 +31,8 @@ _TABLES = {
 }
 _TEXT_TABLES = {"session_checks": "learned_at", "session_fixes": "learned_at"}
 _FINDING_KEY = "session_id, agent_id, suggestion_type"
-# Rows that are told apart by a key of their own. The others come from the export that has most of their session.
+# Rows that are told apart by a key of their own. The others come from the export that has most of their session,
+# or else has its text.
 _KEYS = {"findings": _FINDING_KEY, "model_turns": "turn_id"}
 
 
@@ -86,11 +87,13 @@ def _load(connection: Connection, folders: list[Path]) -> None:
         if table == "sessions":
             connection.execute(f"""
                 CREATE TEMP TABLE fullest AS
-                SELECT session_id, arg_max(export, (calls, ended_at, export)) AS export FROM ({rows}) GROUP BY ALL
+                SELECT session_id, arg_max(export, (calls, ended_at, root IS NOT NULL, export)) AS export
+                FROM ({rows})
+                GROUP BY ALL
             """)
         once = "SEMI JOIN fullest USING (session_id, export)"
         if table in _KEYS and len(folders) > 1:
-            settled_first = "followed IS NULL, " if table == "findings" else ""
+            settled_first = "followed IS NULL, message IS NULL, " if table == "findings" else ""
             once = f"QUALIFY row_number() OVER (PARTITION BY {_KEYS[table]} ORDER BY {settled_first}export DESC) = 1"
         columns = ", ".join(f'"{name}"' for name in tables.column_types(connection, table))
         connection.execute(f"INSERT INTO {table} SELECT {columns} FROM ({rows}) AS given {once}")

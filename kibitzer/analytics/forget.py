@@ -81,6 +81,7 @@ def _remove_traces(home: Home) -> None:
     for path in (
         home.problems,
         home.sql_history,
+        *home.lessons.glob("before-restore-*.json"),
         *home.cache.iterdir(),
         *home.data.glob("*.orphaned-wal"),
         *home.run.glob("*.duckdb*"),

@@ -10,7 +10,6 @@ from kibitzer.analytics.context import calls_around
 from kibitzer.analytics.reports import built_in
 from kibitzer.analytics.workbench import Workbench
 from kibitzer.bundle import sql
-from kibitzer.errors import KibitzerError
 
 _REPORTS = (
     "overview",
@@ -24,7 +23,7 @@ _REPORTS = (
 )
 _CALLS_EITHER_SIDE = 5
 _MAX_WEEKS = 78
-_SIGNATURE = b"<title>Kibitzer"
+SIGNATURE = b"<title>Kibitzer"
 
 
 def render_page(bench: Workbench, about: str) -> str:
@@ -56,12 +55,3 @@ def _without_gaps(weeks: list[dict[str, Any]]) -> list[dict[str, Any]]:
     span = min((weeks[-1]["week"] - weeks[0]["week"]).days // 7 + 1, _MAX_WEEKS) if weeks else 0
     days = [weeks[-1]["week"] - timedelta(weeks=back) for back in reversed(range(span))]
     return [known.get(day) or dict.fromkeys(weeks[0], 0) | {"week": day} for day in days]
-
-
-def write_page(path: Path, page: str) -> None:
-    if path.is_file():
-        with path.open("rb") as existing:
-            if (start := existing.read(1000)) and _SIGNATURE not in start:
-                raise KibitzerError(f"{path} exists and is not a Kibitzer report; remove it, or choose another name")
-    path.touch(0o600)  # it quotes commands and paths
-    path.write_text(page, encoding="utf-8")

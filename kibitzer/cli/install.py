@@ -41,7 +41,7 @@ def init(host_name: str, user: bool, per_call: bool, mcp: bool, lessons: bool | 
 
     home.prepare()
     for path in edits.commit(private=home.config):
-        click.echo(f"Wrote {path}")
+        click.echo(f"{'Wrote' if path.exists() else 'Removed'} {path}")
     if not user:
         set_trust(home, place.project, True)
     if not home.database.exists():
@@ -73,8 +73,10 @@ def uninstall(host_name: str | None, user: bool, dry_run: bool) -> None:
     targets = [wiring.Target(HOSTS[name], None if user else here) for name in ([host_name] if host_name else HOSTS)]
     edits = Edits()
     for target in targets:
-        wiring.remove_hooks(edits, target)
-        wiring.remove_server(edits, target)
+        if wiring.mentions_us(target.hooks_file):
+            wiring.remove_hooks(edits, target)
+        if wiring.mentions_us(target.server_table.path):
+            wiring.remove_server(edits, target)
         edits.write_text(target.skill_file, None)
     if dry_run:
         return click.echo(printable(edits.diff()) or "Nothing would change.")
@@ -91,7 +93,7 @@ def uninstall(host_name: str | None, user: bool, dry_run: bool) -> None:
         note("Nothing of Kibitzer's was wired here.")
     for target in targets:
         other = wiring.Target(target.host, here if user else None).hooks_file
-        if wiring.registered_hooks(other):
+        if wiring.mentions_us(other) and wiring.registered_hooks(other):
             note(f"{other} still has hooks; `kibitzer uninstall{'' if user else ' --user'}` takes them out.")
     return click.echo(f"Your history stays in {home.data}; delete that folder to remove it.")
 

@@ -156,10 +156,10 @@ def profile(topic: str | None, confidence: int | None, remove: bool, refresh: bo
 def share(lesson_id: str, path: Path, sender: str) -> None:
     """Write a lesson to a FILE for someone else, without its session, project or paths."""
     from kibitzer.home import Home
-    from kibitzer.lessons import records
+    from kibitzer.lessons import records, transfer
     from kibitzer.store import lesson_log
 
-    path.write_bytes(records.share(records.find(lesson_log.read(Home.locate()), lesson_id), sender[:100]))
+    transfer.share(records.find(lesson_log.read(Home.locate()), lesson_id), sender, path)
     click.echo(f"Wrote {path}. The card is the model's text: read it before you send it.")
 
 
@@ -168,9 +168,9 @@ def share(lesson_id: str, path: Path, sender: str) -> None:
 def import_(path: Path) -> None:
     """Add a lesson that someone shared. It counts as taught, but not against the limit."""
     from kibitzer.home import Home
-    from kibitzer.lessons import records
+    from kibitzer.lessons import transfer
 
-    lesson, is_new = records.import_shared(Home.locate(), path, datetime.now(UTC))
+    lesson, is_new = transfer.import_shared(Home.locate(), path, datetime.now(UTC))
     click.echo(
         printable(
             f"{'Added' if is_new else 'You already have'} {lesson.lesson_id}, {lesson.title}, from {lesson.shared_by}."
@@ -182,11 +182,10 @@ def import_(path: Path) -> None:
 @click.argument("path", metavar="FILE", type=_FILE_TO_WRITE)
 def backup(path: Path) -> None:
     """Write lessons, profile and notebook to one FILE."""
-    from kibitzer import files
     from kibitzer.home import Home
-    from kibitzer.lessons import records
+    from kibitzer.lessons import transfer
 
-    files.replace(path, records.backup(Home.locate()))
+    transfer.backup(Home.locate(), path)
     click.echo(f"Wrote {path}")
 
 
@@ -195,10 +194,11 @@ def backup(path: Path) -> None:
 def restore(path: Path) -> None:
     """Read a backup. Lessons that you have now are kept."""
     from kibitzer.home import Home
-    from kibitzer.lessons import records
+    from kibitzer.lessons import transfer
 
-    added = records.restore(Home.locate(), path)
+    added, before = transfer.restore(Home.locate(), path, datetime.now(UTC))
     click.echo(f"Restored the profile and the notebook, and added {counted(added, 'lesson')}.")
+    click.echo(f"What you had before is backed up in {before}")
 
 
 @lessons.command()

@@ -41,6 +41,7 @@ def report(
     output_format: str,
 ) -> None:
     """Run a report by its NAME or file; by default, follow rates against base rates."""
+    from kibitzer import files
     from kibitzer.analytics import reports
     from kibitzer.analytics.scope import Scope
     from kibitzer.analytics.workbench import workbench
@@ -57,10 +58,10 @@ def report(
         renew_base_rates()
     with workbench(home, Scope(project, since, until, session), exports, by, note) as bench:
         if html:
-            from kibitzer.analytics.page import render_page, write_page
+            from kibitzer.analytics.page import SIGNATURE, render_page
 
             about = " · ".join([project or "All projects", *([f"{len(exports)} export(s)"] if exports else [])])
-            write_page(html, render_page(bench, about))
+            files.write_own(html, render_page(bench, about).encode(), SIGNATURE)
             return note(f"Wrote {html}")
         result = bench.run(chosen.text)
         rows = list(result.rows)

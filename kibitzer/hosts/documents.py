@@ -20,8 +20,9 @@ def read_document(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(content) if content.strip() else {}
     except json.JSONDecodeError as error:
+        cause = "comments are not read" if content.startswith(("//", "/*"), error.pos) else error.msg
         raise KibitzerError(
-            f"{path}: not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. Mend it and try again"
+            f"{path}: not valid JSON at line {error.lineno}, column {error.colno}: {cause}. Mend it and try again"
         ) from None
     except RecursionError:
         raise KibitzerError(f"{path}: nested too deeply; flatten it") from None

@@ -12,7 +12,7 @@ from typing import Any
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.hook import client
-from kibitzer.hosts.base import Host
+from kibitzer.hosts.base import Host, ServerTable
 from kibitzer.hosts.documents import lookup, read_document
 from kibitzer.install.edits import Edits
 from kibitzer.lessons import INSTRUCTIONS
@@ -44,9 +44,17 @@ class Target:
     def skill_file(self) -> Path:
         return self.hooks_file.parent / "skills" / "kibitzer-lessons" / "SKILL.md"
 
+    @property
+    def server_table(self) -> ServerTable:
+        return self.host.server_tables(self.root or Path.cwd(), os.environ)[0 if self.root else 1]
+
     def servers(self, edits: Edits) -> Any:
-        table = self.host.server_tables(self.root or Path.cwd(), os.environ)[0 if self.root else 1]
-        return edits.table(table.path, *table.keys)
+        return edits.table(self.server_table.path, *self.server_table.keys)
+
+
+def mentions_us(path: Path) -> bool:
+    """A file that does not is none of our business, whatever state it is in."""
+    return path.is_file() and b"kibitzer" in path.read_bytes()
 
 
 def hook_command(home: Home, host: Host, per_call: bool, via: str = "hook") -> str:

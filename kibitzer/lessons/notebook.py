@@ -6,6 +6,7 @@ from pathlib import Path
 from kibitzer import files
 from kibitzer.home import Home
 
+_BULLET = re.compile(r"^(?:[-*+\s]|\d+[.)]\s)+")
 _FIRST_PAGE = """\
 # Notebook
 
@@ -39,10 +40,14 @@ def start(home: Home, stacks: dict[str, list[str]]) -> None:
 
 
 def lines(home: Home) -> list[dict[str, str]]:
-    found, section = [], ""
+    """Each line, with the headings that it stands under."""
+    found = []
+    headings: dict[int, str] = {}
     for line in map(str.strip, re.sub(r"(?s)<!--.*?(?:-->|$)", "", read(home)).splitlines()):
         if line.startswith("#"):
-            section = line.lstrip("# ").lower()
+            depth = len(line) - len(line.lstrip("#"))
+            headings = {level: name for level, name in headings.items() if level < depth} | {depth: line[depth:]}
         elif line:
-            found.append({"section": section, "line": line.lstrip("-*+ \t")[:300]})
+            section = "".join(f"/{name.strip().lower()}" for name in headings.values())
+            found.append({"section": section, "line": _BULLET.sub("", line)[:300]})
     return found

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from kibitzer import files
+from kibitzer import files, problems
 from kibitzer.config.settings import Settings
 from kibitzer.home import Home, digest
 from kibitzer.store.lesson_log import LessonLog
@@ -26,7 +26,11 @@ class Pace(msgspec.Struct):
 
 def read(home: Home, settings: Settings, session_id: str) -> Pace:
     path = _path(home, settings, session_id)
-    return msgspec.json.decode(path.read_bytes(), type=Pace) if path.exists() else Pace()
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Pace) if path.exists() else Pace()
+    except msgspec.DecodeError as error:
+        problems.record(home, "lessons", f"{path}: {error}; the count starts again")
+        return Pace()
 
 
 def write(home: Home, settings: Settings, session_id: str, pace: Pace) -> None:
@@ -41,7 +45,9 @@ def resolve(home: Home, settings: Settings, session_id: str) -> None:
 def limit_reached(log: LessonLog, settings: Settings, now: datetime) -> str | None:
     """Why no lesson may be taught now. Shared lessons cost nothing, and do not count."""
     rules = settings["lessons"]
-    times = [lesson.taught_at for lesson in log.lessons if lesson.shared_by is None]
+    # One dated by a clock that was far ahead must not block lessons until then.
+    horizon = now + timedelta(days=1)
+    times = [lesson.taught_at for lesson in log.lessons if lesson.shared_by is None and lesson.taught_at < horizon]
     if sum(now - time < timedelta(days=1) for time in times) >= rules["max_per_day"]:
         return f"the limit of {rules['max_per_day']} lessons in 24 hours is reached"
     if times and (wait := max(times) + timedelta(minutes=rules["min_gap_minutes"]) - now) > timedelta(0):

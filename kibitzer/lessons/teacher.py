@@ -9,7 +9,7 @@ from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
 from kibitzer.events.model import Event
 from kibitzer.home import Home
-from kibitzer.lessons import notebook, pacing
+from kibitzer.lessons import notebook, pacing, topics
 from kibitzer.lessons.selection import Choice, Selector
 from kibitzer.store import lesson_log
 from kibitzer.store.lesson_log import LessonLog
@@ -69,17 +69,19 @@ class Teacher:
         log = lesson_log.read(self._home)
         limit = pacing.limit_reached(log, settings, now)
         choice = self.choose(session, settings, log, now) if session and not limit else None
+        # Another person's words stay out of the model's context, even as the name of a topic.
+        known = {signal["topic"] for signal in topics.signals(settings)}
+        taught = [lesson for lesson in log.lessons if lesson.shared_by is None or lesson.topic in known]
         return {
             "onboarded": bool(log.profile),
             "limit": limit or "a lesson may be taught",
             "lesson": choice and msgspec.structs.asdict(choice),
             "update_notebook": bool(_checkpoint(log)),
-            "taught_topics": sorted({lesson.topic for lesson in log.lessons}),
-            # Another person's words stay out of the model's context.
+            "taught_topics": sorted({lesson.topic for lesson in taught}),
             "taught": [
                 f"{lesson.lesson_id} {lesson.topic}: {'(shared)' if lesson.shared_by else lesson.title}"
-                for lesson in log.lessons
-                if lesson is log.lessons[-1] or (choice and lesson.topic == choice.topic)
+                for lesson in taught
+                if lesson is taught[-1] or (choice and lesson.topic == choice.topic)
             ][-20:],
             "profile": log.profile,
             "notebook_path": str(notebook.path(self._home)),

@@ -13,5 +13,9 @@ kind = signal_kind AND CASE kind
     ELSE lower(name) GLOB lower(signal)
 END;
 
+-- In "rust: go over lifetimes", only the label before the colon names a topic.
 CREATE OR REPLACE TEMP MACRO mentions(text, topic) AS
-regexp_matches(lower(text), '(^|[^a-z0-9])' || regexp_escape(topic) || '($|[^a-z0-9])');
+regexp_matches(
+    regexp_replace(lower(text), '^((?:\[.\] )?[^\s:]+): .*', '\1'),
+    '(^|[^a-z0-9])' || regexp_escape(topic) || '($|[^a-z0-9])'
+);

@@ -14,7 +14,7 @@ nudges AS (
             count_if(regexp_matches(line, '(?i)harder|deeper'))
             - count_if(regexp_matches(line, '(?i)easier|simpler'))
         ) AS nudge
-    FROM (SELECT DISTINCT topic FROM touched) JOIN notebook ON section LIKE 'level%' AND mentions(line, topic)
+    FROM (SELECT DISTINCT topic FROM touched) JOIN notebook ON section LIKE '%/level%' AND mentions(line, topic)
     GROUP BY topic
 ),
 
@@ -81,12 +81,21 @@ reviews AS (
         AND $now >= max(taught_at) + INTERVAL 3 DAY * (1 << least(count(*) - 1, 10))
 ),
 
+-- Lower confidence is no reason to go over the same ground before its review.
+awaiting_review AS (
+    SELECT topic
+    FROM lessons
+    WHERE regexp_matches(angle, '^(foundations|deep dive)')
+    GROUP BY topic, angle
+    HAVING arg_max(feedback, feedback_at) = 'dont_know'
+),
+
 candidates AS (
     SELECT
         1 AS priority, 'a notebook follow-up' AS reason, topic,
         'follow-up ' || left(md5(line), 8) AS angle, line AS evidence
     FROM topics
-    JOIN notebook ON section LIKE 'follow%' AND mentions(line, topic) AND NOT regexp_matches(line, '(?i)^\[x\]')
+    JOIN notebook ON section LIKE '%/follow%' AND mentions(line, topic) AND NOT regexp_matches(line, '(?i)^\[x\]')
     UNION ALL
     SELECT 1.5, 'a review', topic, angle, 'lesson ' || evidence || ' was marked as not known' FROM reviews
     UNION ALL
@@ -100,11 +109,11 @@ candidates AS (
     UNION ALL
     SELECT 5, 'a knowledge gap', topic, 'foundations at confidence ' || confidence, NULL
     FROM topics
-    WHERE confidence < 5
+    WHERE confidence < 5 AND topic NOT IN (FROM awaiting_review)
     UNION ALL
     SELECT 6, 'a deep dive', topic, 'deep dive at confidence ' || confidence, NULL
     FROM topics
-    WHERE confidence BETWEEN 4 AND 6
+    WHERE confidence BETWEEN 4 AND 6 AND topic NOT IN (FROM awaiting_review)
 )
 
 SELECT reason, topic, level, angle, evidence
