@@ -24,6 +24,9 @@ def use(name, **arguments):
     return [{"name": name, "input": arguments}]
 
 
+SERVERS_START = use("Bash", command="sleep 8")  # the client does not wait for its MCP servers
+
+
 def edits(machine, count, start=0):
     paths = [machine.write(f"m{number}.py", SOURCE) for number in range(start, start + count)]
     return [use("Edit", file_path=str(path), old_string="return 1", new_string="return 2") for path in paths]
@@ -75,13 +78,14 @@ def test_a_subagent_hears_its_own_advice(machine, drive):
 def test_claude_code_calls_both_mcp_tools_and_docs_mode_silences_the_test_advice(machine, drive):
     machine.run("init", "--mcp")
     switch = use("mcp__kibitzer__ChangeToolMode", mode="docs", reason="writing the manual")
-    conversation = drive("claude", HEADLESS, [switch, *edits(machine, 9), use("mcp__kibitzer__GetFeedback")])
+    turns = [SERVERS_START, switch, *edits(machine, 9), use("mcp__kibitzer__GetFeedback")]
+    conversation = drive("claude", HEADLESS, turns)
 
-    assert conversation.first_with(r"\"previous_mode\": \"free\", \"new_mode\": \"docs\"") == 1
-    assert conversation.first_with(r"\"mode\": \"docs\", \"mode_switches\": 1") == 11
+    assert conversation.first_with(r"\"previous_mode\": \"free\", \"new_mode\": \"docs\"") == 2
+    assert conversation.first_with(r"\"mode\": \"docs\", \"mode_switches\": 1") == 12
     assert conversation.first_with("[kibitzer]") is None
     assert conversation.first_with("log_lesson") is None
-    assert machine.sql("SELECT DISTINCT mode FROM tool_calls") == [("docs",)]
+    assert machine.sql("SELECT DISTINCT mode FROM tool_calls WHERE tool_name = 'Edit'") == [("docs",)]
 
 
 def test_the_plugin_is_valid_and_coaches_and_with_init_doubles_nothing(machine, drive):
@@ -93,12 +97,13 @@ def test_the_plugin_is_valid_and_coaches_and_with_init_doubles_nothing(machine, 
     assert "the plugin" in machine.doctor()
 
     machine.run("init", "--mcp")
-    both = drive("claude", HEADLESS, two_failed_edits_and_a_read(machine))
+    both = drive("claude", HEADLESS, [SERVERS_START, *two_failed_edits_and_a_read(machine)])
     assert both.requests[-1].count("[kibitzer] 2 edits") == 1
     assert both.requests[-1].count("__ChangeToolMode") == 1
     counts = "SELECT DISTINCT event_name, count(*) FROM hook_events GROUP BY session_id, event_name ORDER BY ALL"
     assert machine.sql(counts) == [
         ("PostToolBatch", 3),
+        ("PostToolBatch", 4),
         ("SessionEnd", 1),
         ("SessionStart", 1),
         ("Stop", 1),

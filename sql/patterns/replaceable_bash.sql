@@ -21,7 +21,7 @@ WITH uses AS (
                 THEN 'instead_of_read'
             WHEN step.name IN ('git diff', 'git log', 'git status', 'git show') THEN 'instead_of_diff'
             WHEN step.name IN ('git add', 'git commit') THEN 'instead_of_commit'
-            WHEN step.name = 'git push' THEN 'instead_of_push'
+            WHEN step.name IN ('git push', 'git pull') THEN 'instead_of_push'
             WHEN did(step.actions, 'test') AND NOT step.partial THEN 'logged_tests'
         END AS capability
     FROM (SELECT sequence_number, offers, unnest(steps) AS step FROM recent_tool_calls(30))
@@ -33,7 +33,7 @@ WHERE json_exists(offers, capability)
     -- An agent that has used the tool knows of it.
     AND NOT EXISTS (FROM recent_tool_calls(30) WHERE uses_provider_of(capability, tool_name, actions, bare_command))
 GROUP BY capability
-HAVING count(*) >= $min_uses;
+HAVING count(*) >= $min_uses AND bool_or(name <> 'git pull');  -- a sync would push too
 
 -- Followed when that tool is used, by MCP or on the command line.
 SELECT 1 FROM next_tool_calls(20) WHERE uses_provider_of(hit.capability, tool_name, actions, bare_command);
