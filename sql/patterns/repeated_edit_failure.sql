@@ -21,7 +21,8 @@ edits AS (
         -- A success, or an edit of another file, ends the streak.
         bool_and(outcome = 'error') OVER since AND min(path) OVER since = max(path) OVER since AS in_streak
     FROM calls
-    WHERE did(actions, 'edit') AND NOT did(actions, 'shell') AND outcome IN ('ok', 'error') AND path IS NOT NULL
+    WHERE did(actions, 'edit') AND path IS NOT NULL
+        AND (outcome = 'ok' OR (outcome = 'error' AND NOT did(actions, 'shell')))
         -- The host's own message says all there is to say about these.
         AND coalesce(error_class, '') NOT IN ('file_changed', 'file_not_found', 'edit_no_change')
     WINDOW since AS (ORDER BY calls_ago)
