@@ -263,6 +263,13 @@ def test_other_hosts(machine, name, calls, tokens):
     ]
 
 
+def test_a_token_count_that_is_no_number_stops_no_import(machine):
+    text = (FIXTURES / "transcripts/rollout-direct.jsonl").read_text()
+    path = machine.write("rollout-a.jsonl", text.replace('"output_tokens": 20', '"output_tokens": true'))
+    [(_, usage)] = read_session(find_transcripts([path], Skips()), Skips(), [])
+    assert {type(row.output_tokens) for row in usage} == {int}
+
+
 def mutated(draw, value):
     if draw(st.integers(0, 25)) == 0:
         return draw(

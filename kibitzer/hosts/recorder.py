@@ -117,7 +117,7 @@ class Recorder:
         if row is None:
             row = Usage(self._global_id(message_id), self.session_id, self.agent_id, message_id, model_name, self.at)
             self._usage[key] = row
-        fresh, output, written, read = [count if count and 0 < count < 2**40 else 0 for count in tokens]
+        fresh, output, written, read = [int(count) if count and 0 < count < 2**40 else 0 for count in tokens]
         row.input_tokens = max(row.input_tokens, fresh)
         row.output_tokens = max(row.output_tokens, output)
         row.cache_write_tokens = max(row.cache_write_tokens, written)
