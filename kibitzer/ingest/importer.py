@@ -20,7 +20,9 @@ from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.ingest.transcripts import Skips, Transcript, by_session, find_transcripts, stage_sessions
 
-_TASK_BYTES = 3_000_000
+_MIN_TASK_BYTES = 2_000_000
+_MAX_TASK_BYTES = 25_000_000
+_WORKERS = os.cpu_count() or 1
 _BATCH_BYTES = 250_000_000
 
 Task = list[list[Transcript]]
@@ -65,12 +67,15 @@ def _known(home: Home, notify: Callable[[str], None]) -> tuple[set[tuple[str, ..
 
 
 def _tasks(groups: list[list[Transcript]]) -> Iterator[Task]:
+    """Large at first, since each makes files for the store to open; small at the end, so that no worker idles."""
     task: Task = []
+    size, remaining = 0, _size(groups)
     for group in groups:
         task.append(group)
-        if _size(task) >= _TASK_BYTES or len(task) >= 200:
+        size += _size([group])
+        if size >= min(max(remaining // (2 * _WORKERS), _MIN_TASK_BYTES), _MAX_TASK_BYTES) or len(task) >= 200:
             yield task
-            task = []
+            task, size, remaining = [], 0, remaining - size
     if task:
         yield task
 
@@ -84,7 +89,7 @@ def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress:
     total = sum(map(_size, tasks))
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(min(os.cpu_count() or 1, len(tasks)), context, _start_worker)
+    pool = ProcessPoolExecutor(min(_WORKERS, len(tasks)), context, _start_worker)
     try:
         results = pool.map(stage_sessions, [home] * len(tasks), tasks, folders)
         from kibitzer.ingest import loader  # loads DuckDB while the workers parse

@@ -91,7 +91,9 @@ def _plain(value: Any, limit: int) -> Any:
     if not isinstance(value, str):
         return value
     first, *rest = _LINE_BREAK.split(value.strip()[:2000], maxsplit=1)
-    text = _TAG.sub("\u2039", "".join(char if char.isprintable() else " " for char in first)) + "…" * len(rest)
+    if not first.isprintable():
+        first = "".join(char if char.isprintable() else " " for char in first)
+    text = _TAG.sub("\u2039", first) + "…" * len(rest)
     if len(text) <= limit:
         return text
     is_path = "/" in text and " " not in text

@@ -29,7 +29,9 @@ def writing(home: Home, patient: bool = True) -> Iterator[Connection]:
     home.prepare()
     umask = os.umask(0o077)
     try:
-        with tables.connect(memory_limit="1GB", temp_directory=str(home.run / "spill")) as connection:
+        # Closing checkpoints anyway, so a large commit need not go through the log first.
+        settings = {"memory_limit": "1GB", "checkpoint_threshold": "1MB", "temp_directory": str(home.run / "spill")}
+        with tables.connect(**settings) as connection:
             if not home.database.exists():
                 _create(home, connection)
             with attached(home, connection, read_only=False, patient=patient):

@@ -10,11 +10,15 @@ WITH calls AS (
     SELECT
         *,
         is_code_edit(actions, outcome, file, file_kind, changed_lines) AS is_edit,
+        CASE WHEN regexp_matches(bare_command, 'git (add|commit (-\w*a|--all))') THEN NOT regexp_matches(
+            regexp_replace(bare_command || ';', 'git add( \S+\.(md|rst|txt))+;', '', 'g'),
+            'git (add|commit (-\w*a|--all))'
+        ) END AS adds_only_prose,
         bool_or(did(actions, 'lint') OR did(actions, 'check')) OVER since AS is_linted,
         bool_or(did(actions, 'test') OR did(actions, 'check')) OVER since AS is_tested,
         bool_or(did(actions, 'build') AND outcome = 'ok') OVER since AS is_built,
         bool_or(turns_ago > 0 AND is_commit(actions, outcome, bare_command)) OVER since AS is_committed
-    FROM recent_tool_calls(80)
+    FROM recent_tool_calls(60)
     WINDOW since AS (ORDER BY calls_ago)
 ),
 
@@ -24,12 +28,13 @@ this_commit AS (
         count(*) FILTER (is_edit AND NOT is_linted) AS unlinted_edits,
         count(*) FILTER (is_edit AND NOT is_tested) AS untested_edits,
         bool_and(is_built OR file_kind = 'test') FILTER (is_edit) AS needs_no_type_check,
-        bool_or(turns_ago = 0 AND did(actions, 'push')) AS is_pushed,
-        string_agg(bare_command, ' ') FILTER (regexp_matches(bare_command, 'git (add|commit)')) AS staging
+        bool_or(turns_ago = 0 AND did(actions, 'push')) AS is_pushed
     FROM calls
     WHERE NOT is_committed
     HAVING edits > 0
         AND bool_or(turns_ago = 0 AND is_commit(actions, outcome, bare_command))
+        -- Where only prose was added, the code is not in this commit.
+        AND NOT coalesce(bool_and(adds_only_prose), false)
         -- A commit hook, a subagent or a run in another terminal may have done the checking.
         AND NOT bool_or(did(actions, 'commit') AND (coalesce(has_commit_hook, false) OR shows_commit_hook(output)))
         AND NOT bool_or(did(actions, 'delegate') AND calls_ago < 10)
@@ -50,11 +55,6 @@ WHERE action IN ('lint', 'test')
     AND length(command) <= 80
     -- A build checks types as well, and type checks often leave the tests out.
     AND NOT (action = 'lint' AND needs_no_type_check AND regexp_matches(command, 'type|tsc|mypy|pyright|cargo check'))
-    -- Only prose was added, so the code is not in this commit.
-    AND NOT (
-        regexp_matches(staging, 'git add( \S+\.(md|rst|txt))+(;| git)')
-        AND len(regexp_extract_all(staging, 'git add|git commit (-\w*a|--all)')) = 1
-    ) IS true
     -- A touch or two after the check ran is not worth a word.
     AND (unseen = edits OR unseen >= $min_later_edits)
 ORDER BY sessions DESC, action, command
