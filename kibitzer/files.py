@@ -51,12 +51,14 @@ def replace(path: Path, content: bytes) -> None:
 
 def write_own(path: Path, content: bytes, signature: bytes) -> None:
     """Replace only an earlier file of the same kind, known by the signature near its start. A new file is private."""
-    if path.is_file():
+    if path.is_file() and path.stat().st_size:
         with path.open("rb") as existing:
-            if (start := existing.read(2000)) and signature not in start:
+            if signature not in existing.read(2000):
                 raise KibitzerError(f"{path} exists and holds something else; remove it, or choose another name")
-    path.touch(0o600)
-    path.write_bytes(content)
+        replace(path, content)
+    else:  # nothing to lose, and it may be a pipe or a device
+        path.touch(0o600)
+        path.write_bytes(content)
 
 
 def append(path: Path, content: bytes) -> int:

@@ -113,7 +113,7 @@ class Timeline:
         thread.permission_mode = payload.permission_mode or thread.permission_mode
         if payload.mode:
             self._switch(payload.mode)
-        thread.just_compacted |= event.event_name in (model.COMPACTION, "PreCompact")
+        thread.just_compacted |= event.event_name in (model.BEFORE_COMPACTION, model.COMPACTION)
         if event.event_name == model.SUBAGENT_START:
             thread.prompt = payload.prompt or thread.prompt
         elif event.event_name == model.PROMPT:
@@ -297,8 +297,9 @@ def _turn_number(thread: Thread, event: Event) -> int:
     if not thread.calls:
         return 1
     latest = thread.calls[-1]
-    is_parallel = event.event_name != model.BATCH and latest.message_id == (event.payload.message_id or "")
-    return latest.turn_number + (not is_parallel)
+    if event.event_name != model.BATCH and latest.message_id and latest.message_id == event.payload.message_id:
+        return latest.turn_number
+    return latest.turn_number + 1
 
 
 def _take_back(thread: Thread, ids: Container[str]) -> dict[str, Call]:

@@ -125,8 +125,8 @@ def renew_profile() -> None:
 def profile(topic: str | None, confidence: int | None, remove: bool, refresh: bool, output_format: str) -> None:
     """Show your topics, or set a TOPIC's CONFIDENCE from 0 to 10."""
     from kibitzer.home import Home
+    from kibitzer.lessons import topics
     from kibitzer.lessons.records import topic_name
-    from kibitzer.lessons.topics import signals
     from kibitzer.patterns.setup import Setups
     from kibitzer.store import lesson_log
     from kibitzer.workspace.project import current_place
@@ -136,9 +136,9 @@ def profile(topic: str | None, confidence: int | None, remove: bool, refresh: bo
     if refresh or not lesson_log.log_path(home).exists():
         renew_profile()
     if name and confidence is not None:
-        settings = Setups(home).current(*current_place()).settings
-        if name not in (topics := {signal["topic"] for signal in signals(settings)}):
-            note(f"No lesson comes on it until `[topics]` gives it signals: {unknown_name('topic', name, topics)}")
+        names = topics.names(Setups(home).current(*current_place()).settings)
+        if name not in names:
+            note(f"No lesson comes on it until `[topics]` gives it signals: {unknown_name('topic', name, names)}")
     if name and (remove or confidence is not None):
         with lesson_log.changing(home) as log:
             log.inferred[name] = -1  # never equal to a confidence, so history leaves this topic alone

@@ -65,8 +65,9 @@ def report(
             return note(f"Wrote {html}")
         result = bench.run(chosen.text)
         rows = list(result.rows)
-        has_history = any(bench.run("FROM sessions LIMIT 1").rows)
-    if chosen == reports.built_in("follow_rates") and output_format == "table":
+        has_history = bool(rows) or any(bench.run("FROM sessions LIMIT 1").rows)
+    is_follow_rates = chosen == reports.built_in("follow_rates")
+    if is_follow_rates and output_format == "table":
         _print_follow_rates(rows, by)
     else:
         columns = [(by or "") if column == "slice" else column for column in result.columns]
@@ -75,7 +76,7 @@ def report(
             [*filter(None, columns)],
             output_format,
         )
-    if not rows and has_history and (project or since or until or chosen != reports.built_in("follow_rates")):
+    if not rows and has_history and (project or since or until or not is_follow_rates):
         note("Nothing in the stored history matches.")
     elif not rows:
         note("Nothing to report yet. `kibitzer import` reads your history, and `kibitzer init` starts the coach.")
@@ -154,7 +155,7 @@ def ratchet(
         renew_base_rates()
     with workbench(Home.locate(), Scope(project, since, until), exports, notify=note) as bench:
         rows = ratchet.feed(bench)
-        retired = ratchet.retired_instructions(bench, rows)
+        retired = ratchet.retired_instructions(bench, rows) if applies else []
     if applies:
         place = current_place()
         path = path or ratchet.instructions_file(Path(place.root))

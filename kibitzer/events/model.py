@@ -15,6 +15,7 @@ SESSION_START = "SessionStart"
 SESSION_END = "SessionEnd"
 SUBAGENT_START = "SubagentStart"
 SUBAGENT_STOP = "SubagentStop"
+BEFORE_COMPACTION = "PreCompact"
 COMPACTION = "PostCompact"
 MODE_CHANGE = "ModeChange"
 

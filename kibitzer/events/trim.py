@@ -28,7 +28,6 @@ _LABEL_KEYS = ("name", "key", "element", "label", "selector", "field")
 _HEREDOC = re.compile(r"""(?<!<)<<-? ?\\?(["']?)([A-Za-z_]\w{0,40})\1[^\n]{0,2000}+\n""")
 _PREAMBLE = re.compile(r"\s*+<(ide_\w+|system[_-]instruction|hook_context)>")
 _COMMENT = re.compile(r"\s*+(?:$|//|/\*|\*[ /]|\*$|# |#$|-- )")
-_TIME = re.compile(r"[0-9][0-9.:]{0,15}+(?:(?<=:[0-9][0-9])| ?(?:m?s|sec(?:ond)?s?)\b)")
 _WORD = re.compile(r"(\w+)")
 
 AnyCall = TypeVar("AnyCall", bound=Call)
@@ -44,8 +43,8 @@ def trim_call(call: AnyCall, arguments: object, response: str) -> AnyCall:
     if call.is_error or "command" in given:
         call.tool_response = _telling_lines(response, call.is_error)
     hashed = [response[:20_000], response[max(len(response) - 2000, 20_000) :]]
-    if call.is_error or "fail" in call.tool_response.lower():  # a failure is the same however long it took
-        hashed = [_TIME.sub("", part) for part in hashed]
+    if call.is_error or "fail" in call.tool_response.lower():
+        hashed = [_times().sub("", part) for part in hashed]
     call.response_hash = _hash(*hashed)
     if "new_string" in given or "content" in given or "edits" in given:
         call.change = _change(given)
@@ -149,6 +148,11 @@ def _telling_lines(output: str, failed: bool) -> str:
 @cache
 def _output_cues() -> AhoCorasick:
     return AhoCorasick(vocabulary("outcomes")["output"]["cues"])
+
+
+@cache
+def _times() -> re.Pattern[str]:
+    return re.compile(vocabulary("outcomes")["output"]["times"])
 
 
 def _change(arguments: dict[str, Any]) -> Change:

@@ -49,7 +49,8 @@ class Target:
         return self.host.server_tables(self.root or Path.cwd(), os.environ)[0 if self.root else 1]
 
     def servers(self, edits: Edits) -> Any:
-        return edits.table(self.server_table.path, *self.server_table.keys)
+        table = self.server_table
+        return edits.table(table.path, *table.keys)
 
 
 def mentions_us(path: Path) -> bool:

@@ -70,7 +70,7 @@ class Teacher:
         limit = pacing.limit_reached(log, settings, now)
         choice = self.choose(session, settings, log, now) if session and not limit else None
         # Another person's words stay out of the model's context, even as the name of a topic.
-        known = {signal["topic"] for signal in topics.signals(settings)}
+        known = topics.names(settings)
         taught = [lesson for lesson in log.lessons if lesson.shared_by is None or lesson.topic in known]
         return {
             "onboarded": bool(log.profile),

@@ -25,6 +25,11 @@ def signals(settings: Settings) -> list[dict[str, str]]:
     ]
 
 
+def names(settings: Settings) -> set[str]:
+    """The topics that work can touch."""
+    return {signal["topic"] for signal in signals(settings)}
+
+
 def load_signals(connection: Connection, settings: Settings) -> None:
     connection.execute(
         "CREATE OR REPLACE TEMP TABLE signals (topic VARCHAR, kind VARCHAR, signal VARCHAR);" + sql("lessons/macros")

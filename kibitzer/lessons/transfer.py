@@ -10,7 +10,6 @@ import msgspec
 from msgspec import Meta, Struct
 
 from kibitzer import files
-from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.hosts.documents import read_document
 from kibitzer.lessons import notebook
@@ -57,7 +56,7 @@ def import_shared(home: Home, path: Path, now: datetime) -> tuple[Lesson, bool]:
     """The lesson, and whether it is new."""
     files.read_text(path, MAX_SHARED_BYTES)
     card = checked(read_document(path), SharedLesson, f"{path} is not a shared lesson")
-    _require_known_format(path, card.kibitzer_lesson)
+    lesson_log.require_known_format(path, card.kibitzer_lesson)
     words = unicodedata.normalize("NFC", f"{card.title} {card.body}").split()
     lesson = lesson_from(digest(topic_name(card.topic), *words)[:8], card, now)
     lesson.shared_by = " ".join(card.shared_by.split()) or "unknown"
@@ -77,7 +76,7 @@ def restore(home: Home, path: Path, now: datetime) -> tuple[int, Path]:
     Returns how many were added, and a backup of what was there before.
     """
     saved = checked(read_document(path), Backup, f"{path} is not a backup of lessons")
-    _require_known_format(path, saved.kibitzer_backup)
+    lesson_log.require_known_format(path, saved.kibitzer_backup)
     with lesson_log.changing(home) as log:
         backup(home, before := home.lessons / f"before-restore-{now:%Y%m%d-%H%M%S-%f}.json")
         lessons = {lesson.lesson_id: lesson for lesson in (*saved.log.lessons, *log.lessons)}
@@ -88,11 +87,6 @@ def restore(home: Home, path: Path, now: datetime) -> tuple[int, Path]:
         if saved.notebook:
             files.replace(notebook.path(home), saved.notebook.encode())
     return added, before
-
-
-def _require_known_format(path: Path, version: int) -> None:
-    if version > FORMAT:
-        raise KibitzerError(f"{path} was written by a newer Kibitzer; upgrade Kibitzer")
 
 
 def _write(path: Path, document: Struct, kind: str) -> None:

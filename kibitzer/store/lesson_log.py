@@ -65,9 +65,13 @@ def read(home: Home) -> LessonLog:
         )
     except (msgspec.DecodeError, RecursionError) as error:
         raise KibitzerError(f"{path}: {error}. Mend it, or move it aside and run `kibitzer lessons restore`") from None
-    if log.format > FORMAT:
-        raise KibitzerError(f"{path} was written by a newer Kibitzer; upgrade Kibitzer")
+    require_known_format(path, log.format)
     return log
+
+
+def require_known_format(path: Path, version: int) -> None:
+    if version > FORMAT:
+        raise KibitzerError(f"{path} was written by a newer Kibitzer; upgrade Kibitzer")
 
 
 @contextmanager

@@ -73,22 +73,21 @@ practices AS (
 ),
 
 -- "Don't know" returns after 3 days, then 6, then 12, until it is known.
-reviews AS (
-    SELECT topic, angle, arg_max(lesson_id, taught_at) AS evidence
+not_known AS (
+    SELECT
+        topic,
+        angle,
+        arg_max(lesson_id, taught_at) AS evidence,
+        max(taught_at) + INTERVAL 3 DAY * (1 << least(count(*) - 1, 10)) AS returns_at
     FROM lessons
-    GROUP BY ALL
-    HAVING arg_max(feedback, feedback_at) = 'dont_know'
-        AND $now >= max(taught_at) + INTERVAL 3 DAY * (1 << least(count(*) - 1, 10))
-),
-
--- Lower confidence is no reason to go over the same ground before its review.
-awaiting_review AS (
-    SELECT topic
-    FROM lessons
-    WHERE regexp_matches(angle, '^(foundations|deep dive)')
     GROUP BY topic, angle
     HAVING arg_max(feedback, feedback_at) = 'dont_know'
 ),
+
+reviews AS (FROM not_known WHERE $now >= returns_at),
+
+-- Lower confidence is no reason to go over the same ground before its review.
+awaiting_review AS (SELECT topic FROM not_known WHERE regexp_matches(angle, '^(foundations|deep dive)')),
 
 candidates AS (
     SELECT

@@ -58,7 +58,7 @@ class Claude(Host):
     def hook_events(self, per_call: bool) -> dict[str, str | None]:
         return dict.fromkeys([
             model.CALL if per_call else model.BATCH, model.FAILURE, model.PROMPT, model.STOP, model.SESSION_START,
-            model.SESSION_END, "PreCompact", model.SUBAGENT_START, model.SUBAGENT_STOP,
+            model.SESSION_END, model.BEFORE_COMPACTION, model.SUBAGENT_START, model.SUBAGENT_STOP,
         ])  # fmt: skip
 
     def server_tables(self, root: Path, environment: Environment) -> list[ServerTable]:
