@@ -2,10 +2,11 @@
 
 import sys
 
-from kibitzer.calls.row import thread_key
+from kibitzer import tables
+from kibitzer.derive.rows import thread_key
 from kibitzer.home import Home
-from kibitzer.ingest.derive import renew_history, touch
-from kibitzer.store import database, tables
+from kibitzer.store import database
+from kibitzer.store.derive import renew_history, touch
 
 IDS = ("session_id", "event_id", "turn_id")
 TIMES = ("received_at", "called_at", "started_at", "ended_at", "responded_at")

@@ -11,8 +11,8 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 from kibitzer.home import Home
-from kibitzer.ingest.sync import flush
-from kibitzer.runner.desk import Desk
+from kibitzer.runner.handler import RequestHandler
+from kibitzer.store.sync import flush
 
 SESSIONS = 120
 NOT_FOUND = "<tool_use_error>String to replace not found in file.</tool_use_error>"
@@ -47,7 +47,7 @@ def simulate(home):
     rng, numbers = random.Random(7), itertools.count()
     home.prepare()
     (home.config / "config.toml").write_text("[coach]\nholdout = 0.4\n")
-    desk = Desk(home, sys.exit)
+    desk = RequestHandler(home, sys.exit)
 
     def send(session, at, name, **fields):
         event = {

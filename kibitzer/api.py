@@ -41,7 +41,11 @@ class Coach:
         if not all(name and isinstance(name, str) for name in names):
             raise KibitzerError("an event is a mapping with a session_id and a hook_event_name, both strings")
         reply = client.deliver(
-            self._state, {"via": "api"}, console.environment(), json.dumps(dict(event), default=str).encode()
+            self._state,
+            {"via": "api"},
+            console.environment(),
+            json.dumps(dict(event), default=str).encode(),
+            console.recover,
         )
         return Suggestion(**json.loads(reply)) if reply else None
 
@@ -61,9 +65,9 @@ class Coach:
 @contextmanager
 def open_store(home: str | os.PathLike[str] | None = None) -> Iterator["duckdb.DuckDBPyConnection"]:
     """A read-only connection with everything recorded so far. Nothing new is stored while it is open."""
-    from kibitzer.analytics.scope import Scope  # DuckDB is slow to import, and `Coach` does without it
-    from kibitzer.analytics.workbench import workbench
+    from kibitzer.analysis.queries import open_queries
+    from kibitzer.store.scope import Scope  # DuckDB is slow to import, and `Coach` does without it
 
-    with workbench(Home.locate(home), Scope()) as bench:
-        bench.provide_for("moment")
-        yield bench.connection
+    with open_queries(Home.locate(home), Scope()) as runner:
+        runner.provide_for("moment")
+        yield runner.connection

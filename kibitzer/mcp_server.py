@@ -12,18 +12,18 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 
-from kibitzer.coach import modes, roster
+from kibitzer.coach import modes
 from kibitzer.coach.coach import Coach
 from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
+from kibitzer.engine.watchdog import exit_with
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.hook.client import VERSION
 from kibitzer.lessons import INSTRUCTIONS, pacing, records
 from kibitzer.lessons.teacher import Teacher
-from kibitzer.patterns.watchdog import exit_with
-from kibitzer.store import lesson_log
-from kibitzer.workspace.project import Place
+from kibitzer.sources.workspace.project import Place
+from kibitzer.store import lesson_log, live_sessions
 
 AnyContext = Context[Any, Any]
 
@@ -40,7 +40,7 @@ class Caller:
         meta = dict(context.request_context.meta or {}) if context else {}
         pids = [*filter(None, [os.environ.get("CLAUDE_PID")]), str(os.getppid())]
         named = meta.get("threadId")  # Codex names it with each call
-        session_id = named or roster.caller(
+        session_id = named or live_sessions.caller(
             self.home, os.environ.get("CLAUDE_CODE_SESSION_ID"), pids, self.place.project
         )
         return self.coach.session(str(session_id)) if session_id else None

@@ -9,8 +9,8 @@ import msgspec
 
 from kibitzer import files
 from kibitzer.errors import KibitzerError
-from kibitzer.events.redact import excerpt
 from kibitzer.home import Home
+from kibitzer.sources.redact import excerpt
 
 MAX_LOG_BYTES = 200_000
 

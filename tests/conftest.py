@@ -10,7 +10,7 @@ from filelock import FileLock
 from hypothesis import settings
 from machine import CHECKOUT, Machine
 
-from kibitzer.runner.control import stop_runners
+from kibitzer.hook.control import stop_runners
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.register_profile("long", deadline=None, database=None, max_examples=20_000)

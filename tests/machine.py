@@ -12,9 +12,9 @@ from pathlib import Path
 
 from kibitzer.home import Home
 from kibitzer.hook import client
-from kibitzer.hosts.registry import HOSTS
+from kibitzer.hook.control import ask
 from kibitzer.install.wiring import hook_command
-from kibitzer.runner.control import ask
+from kibitzer.sources.hosts.registry import HOSTS
 
 CHECKOUT = Path(__file__).parent.parent
 FIXTURES = CHECKOUT / "fixtures"

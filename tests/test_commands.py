@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from machine import FIXTURES, bash
 
 from kibitzer.bundle import vocabulary
-from kibitzer.calls.commands import CommandClassifier
-from kibitzer.calls.outcomes import error_signature
-from kibitzer.events.trim import trim_value
+from kibitzer.derive.commands import CommandClassifier
+from kibitzer.sources.outcomes import error_signature
+from kibitzer.sources.trim import trim_value
 
 KNOWN_ACTIONS = set(vocabulary("commands")["commands"])
 CLASSIFIER = CommandClassifier({})

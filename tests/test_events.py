@@ -11,13 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from machine import FIXTURES, bash, read
 
-from kibitzer.calls.timeline import Timeline
+from kibitzer import tables
+from kibitzer.derive.rows import ToolCall
+from kibitzer.derive.timeline import Timeline
+from kibitzer.engine.setup import frozen_classifiers
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
-from kibitzer.hosts.base import Arrival
-from kibitzer.hosts.registry import HOSTS, parse_payload
-from kibitzer.patterns.setup import frozen_classifiers
-from kibitzer.store import tables
+from kibitzer.sources.hosts.base import Arrival
+from kibitzer.sources.hosts.registry import HOSTS, parse_payload
 from kibitzer.store.database import MIGRATIONS
 
 
@@ -156,7 +157,7 @@ def test_generic_tool_names_are_recognised(machine):
 def test_the_row_type_is_the_schema():
     with duckdb.connect() as connection:
         connection.execute("".join(path.read_text() for path in MIGRATIONS))
-        tables.create(connection, "from_python", tables.call_types())
+        tables.create(connection, "from_python", tables.types_of(ToolCall))
         assert [*tables.column_types(connection, "from_python").items()] == [
             *tables.column_types(connection, "tool_calls").items()
         ]

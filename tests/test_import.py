@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from machine import FIXTURES, bash, failed_edit, read
 from transcripts import Transcript
 
-from kibitzer.events.lines import MAX_LINE_BYTES
-from kibitzer.ingest.transcripts import Skips, find_transcripts, read_session
+from kibitzer.sources.lines import MAX_LINE_BYTES
+from kibitzer.store.transcripts import Skips, find_transcripts, read_session
 
 TOTALS = (
     "SELECT (SELECT count(*) FROM tool_calls), (SELECT count(*) FROM hook_events), sum(output_tokens) FROM model_turns"

@@ -13,7 +13,7 @@ from transcripts import Transcript
 from kibitzer.errors import KibitzerError
 from kibitzer.lessons import notebook, pacing, records
 from kibitzer.lessons.teacher import Teacher
-from kibitzer.runner.desk import Desk
+from kibitzer.runner.handler import RequestHandler
 from kibitzer.store import lesson_log
 
 KEY_ERROR = bash("python app.py", "Exit code 1\nKeyError: 'id'")
@@ -23,7 +23,7 @@ class Classroom:
     def __init__(self, machine):
         self.machine, self.home = machine, machine.home
         self.now = datetime(2027, 1, 4, 9, tzinfo=UTC)
-        self._desk = Desk(self.home, pytest.fail)
+        self._desk = RequestHandler(self.home, pytest.fail)
         self._ids = itertools.count()
         machine.write(".mcp.json", '{"mcpServers": {"kibitzer": {}}}')
         self.configure()

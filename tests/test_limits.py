@@ -9,9 +9,9 @@ import pytest
 from machine import bash, edit, read
 from transcripts import Transcript
 
+from kibitzer.engine.pattern import MAX_PATTERN_BYTES
 from kibitzer.files import MAX_TEXT_BYTES
 from kibitzer.hook.client import MAX_EVENT_BYTES
-from kibitzer.patterns.file import MAX_PATTERN_BYTES
 
 NEARLY = MAX_EVENT_BYTES - 1_000_000
 CAP = "ulimit -d 1000000; ulimit -t 20"

@@ -11,7 +11,7 @@ from machine import bash, edit, notebook, read, wait_until
 
 from kibitzer.bundle import vocabulary
 from kibitzer.errors import KibitzerError
-from kibitzer.workspace.sources import read_blq
+from kibitzer.sources.workspace.outside_tools import read_blq
 
 READS = [read(f"m{number}.py") for number in range(5)]
 EDITS = [edit(f"m{number}.py") for number in range(5)]

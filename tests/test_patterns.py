@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from machine import FIXTURES, bash
 
+from kibitzer.analysis.cases.file import read_cases
 from kibitzer.bundle import SQL
-from kibitzer.cases.file import read_cases
+from kibitzer.engine.pattern import read_pattern
 from kibitzer.errors import KibitzerError
-from kibitzer.patterns.file import read_pattern
 
 BUILT_IN = sorted(path.stem for path in (SQL / "patterns").glob("*.sql"))
 ON_SHELL = '-- due = ["shell"]\n-- priority = 1\n'

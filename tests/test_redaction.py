@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from machine import bash, edit, read
 
-from kibitzer.events.redact import excerpt, redact, tail_excerpt
+from kibitzer.sources.redact import excerpt, redact, tail_excerpt
 
 SECRET = "Zq8" + "xV3mK9pL2wR7tY4nB6cD1fG5hJ0sA"
 FORMS = [

@@ -10,7 +10,8 @@ from conftest import missing
 from machine import bash, failed_edit, read
 from transcripts import Transcript
 
-from kibitzer.store import database, tables
+from kibitzer import tables
+from kibitzer.store import database
 
 MISSING = bash("npm test", "Exit code 127\nsh: jest: command not found")
 

@@ -16,8 +16,8 @@ import pytest
 from machine import CHECKOUT, bash, failed_edit, notebook, read, wait_until
 
 from kibitzer.hook import client
-from kibitzer.hosts.registry import HOSTS
 from kibitzer.install.wiring import hook_command
+from kibitzer.sources.hosts.registry import HOSTS
 from kibitzer.store import journal
 
 CALLS = "SELECT count(*) FROM tool_calls"

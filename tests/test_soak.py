@@ -17,7 +17,7 @@ import synthetic
 from machine import advice, bash, edit, failed_edit, notebook, read
 
 from kibitzer.errors import KibitzerError
-from kibitzer.hosts.registry import HOSTS
+from kibitzer.sources.hosts.registry import HOSTS
 
 EVENTS = int(os.environ.get("KIBITZER_SOAK_EVENTS", 1600))
 SESSIONS = 16

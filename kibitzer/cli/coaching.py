@@ -26,16 +26,17 @@ def hook(host: str | None, calls: str | None) -> None:
 @click.option("--session", "session_id", help="This session, not the one last active in this project.")
 def mode(name: str | None, session_id: str | None) -> None:
     """Show or switch the mode of this project's running session, or set that of its next one."""
-    from kibitzer.coach import modes, roster
+    from kibitzer.coach import modes
     from kibitzer.coach.session import open_session
+    from kibitzer.engine.setup import Setups
     from kibitzer.home import Home
-    from kibitzer.patterns.setup import Setups
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.workspace.project import current_place
+    from kibitzer.store import live_sessions
 
     home, place = Home.locate(), current_place()
     settings = Setups(home).current(*place).settings
     chosen = name and modes.known_mode(settings, name)
-    if running := roster.current(home, place.project, session_id):
+    if running := live_sessions.current(home, place.project, session_id):
         session = open_session(home, running)
         whose, old = f"session {running}", session.timeline.mode
         if chosen:
@@ -58,9 +59,9 @@ def mode(name: str | None, session_id: str | None) -> None:
 def mcp(state: str | None, plugin: bool) -> None:
     """Serve ChangeToolMode and GetFeedback, and lessons if they are on, over stdio."""
     from kibitzer.home import Home
-    from kibitzer.hosts.registry import HOSTS, configured_servers
     from kibitzer.mcp_server import build_server
-    from kibitzer.workspace.project import find_place
+    from kibitzer.sources.hosts.registry import HOSTS, configured_servers
+    from kibitzer.sources.workspace.project import find_place
 
     place = find_place(os.environ.get("CLAUDE_PROJECT_DIR") or str(Path.cwd()))
     # The plugin's server offers nothing where `init --mcp` has registered one too.
@@ -77,13 +78,13 @@ def runner() -> None:
 def stop() -> None:
     """Stop the runner, and store what it has journalled."""
     from kibitzer.home import Home
-    from kibitzer.runner.control import stop_runners
-    from kibitzer.runner.housekeeping import keep_house
+    from kibitzer.hook.control import stop_runners
+    from kibitzer.runner.cleanup import store_and_clean_up
 
     home = Home.locate()
     stopped = stop_runners(home)
     click.echo(f"Stopped the runner (pid {', '.join(map(str, stopped))})." if stopped else "No runner was running.")
-    if home.journals.exists() and not keep_house(home):
+    if home.journals.exists() and not store_and_clean_up(home):
         click.echo("The journals could not be stored now; they keep everything. See `kibitzer doctor`.", err=True)
 
 
@@ -91,7 +92,7 @@ def stop() -> None:
 def plugin_command() -> None:
     """The quick form of `kibitzer hook`, for the plugin to keep."""
     from kibitzer.home import Home
-    from kibitzer.hosts.registry import HOSTS
     from kibitzer.install.wiring import hook_command
+    from kibitzer.sources.hosts.registry import HOSTS
 
     click.echo(hook_command(Home.locate(), HOSTS["claude"], per_call=False, via="plugin"))

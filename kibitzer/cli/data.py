@@ -34,16 +34,16 @@ def sql(query: str | None, file: Path | None, session: str | None, exports: Sequ
     With none, it opens a prompt.
     """
     from kibitzer import files
-    from kibitzer.analytics.scope import Scope
-    from kibitzer.analytics.workbench import workbench
+    from kibitzer.analysis.queries import open_queries
     from kibitzer.cli.prompt import sql_prompt
     from kibitzer.home import Home
+    from kibitzer.store.scope import Scope
 
     home = Home.locate()
 
     def run(text: str) -> None:
-        with workbench(home, Scope(session=session), exports, notify=note) as bench:
-            result = bench.run(text)
+        with open_queries(home, Scope(session=session), exports, notify=note) as runner:
+            result = runner.run(text)
             print_rows(result.rows, result.columns, output_format)
 
     if query and query.lower().endswith(".sql") and "\n" not in query and (" " not in query or files.stamp(query)):
@@ -72,11 +72,11 @@ def export(
     output_format: str,
 ) -> None:
     """Write history as Parquet, partitioned by month, without free text."""
-    from kibitzer.analytics import exports
-    from kibitzer.analytics.scope import Scope
     from kibitzer.cli.reports import renew_base_rates
     from kibitzer.home import Home
-    from kibitzer.ingest.sync import current_store
+    from kibitzer.store import exports
+    from kibitzer.store.scope import Scope
+    from kibitzer.store.sync import current_store
 
     renew_base_rates()
     with current_store(Home.locate(), note) as store:
@@ -98,9 +98,9 @@ def export(
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 def forget(session: str | None, project: str | None, before: datetime | None, dry_run: bool, yes: bool) -> None:
     """Remove sessions for good. A later import does not bring them back."""
-    from kibitzer.analytics.forget import forget_sessions, select_for_forgetting
-    from kibitzer.analytics.scope import Scope
     from kibitzer.home import Home
+    from kibitzer.store.forget import forget_sessions, select_for_forgetting
+    from kibitzer.store.scope import Scope
 
     if "" in (session, project) or not (session or project or before):  # an unset shell variable must not mean all
         raise click.UsageError("say what to forget: --session, --project or --older-than")

@@ -1,7 +1,5 @@
-"""import, backtest and replay."""
+"""backtest and replay."""
 
-import os
-import time
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -9,8 +7,7 @@ from typing import Any
 
 import click
 
-from kibitzer.cli.lessons import renew_profile
-from kibitzer.cli.options import HOST_CHOICE, format_option, scope_options
+from kibitzer.cli.options import format_option, scope_options
 from kibitzer.cli.output import Row, counted, note, print_rows, printable, progress_bar
 from kibitzer.errors import KibitzerError
 
@@ -24,44 +21,6 @@ HIT_COLUMNS = [
     "followed",
 ]
 _trials_option = click.option("--trials", is_flag=True, help="List the findings of trial patterns too.")
-
-
-@click.command("import")
-@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--host", type=HOST_CHOICE, help="Only this host's own folders.")
-@format_option
-def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None:
-    """Import transcripts, by default from the hosts' own folders.
-
-    Run it as often as you like: only what is new is added.
-    """
-    from kibitzer.home import Home
-    from kibitzer.hosts.registry import HOSTS
-    from kibitzer.ingest.importer import import_transcripts
-
-    home, started = Home.locate(), time.monotonic()
-    if not paths:
-        folders = [
-            folder for name in ([host] if host else HOSTS) for folder in HOSTS[name].transcript_folders(os.environ)
-        ]
-        if not (paths := [folder for folder in folders if folder.is_dir()]):
-            looked_in = ", ".join(map(str, folders)) or "the host's folder"
-            note(f"No transcripts in {looked_in}. Name a folder: kibitzer import PATH")
-    with progress_bar("Importing") as progress:
-        summary = import_transcripts(home, paths, progress, note)
-    for line in summary.skips.lines():
-        note(line)
-    if summary.calls and home.lessons.exists():
-        renew_profile()
-    if output_format == "table":
-        click.echo(
-            f"Added {counted(summary.sessions, 'session')} and {counted(summary.calls, 'call')} from "
-            f"{counted(summary.files, 'file')} ({summary.bytes / 1e6:,.0f} MB) in {time.monotonic() - started:.1f} s; "
-            f"{counted(summary.unchanged_files, 'file')} had not changed."
-        )
-    else:
-        row = vars(summary) | {"skipped": dict(summary.skips.counts)}
-        print_rows([row], ["sessions", "calls", "files", "unchanged_files", "bytes", "skipped"], output_format)
 
 
 @click.command()
@@ -92,11 +51,11 @@ def backtest(
     With no argument all patterns compete, as they do live. Named ones run without the others, even if they are
     switched off or on trial. The base rate is how often the advised thing happened with no coach.
     """
-    from kibitzer.analytics.context import calls_around
-    from kibitzer.analytics.experiment import run_experiment
-    from kibitzer.analytics.scope import Scope
+    from kibitzer.analysis.context import calls_around
+    from kibitzer.analysis.experiment import run_experiment
     from kibitzer.home import Home
     from kibitzer.store.database import reading
+    from kibitzer.store.scope import Scope
 
     home = Home.locate()
     with progress_bar("Backtesting") as progress:
@@ -166,10 +125,10 @@ def replay(paths: Sequence[Path], no_history: bool, trials: bool, output_format:
 
     It uses a throwaway store: yours is not changed.
     """
-    from kibitzer.analytics import replay
+    from kibitzer.analysis import replay
+    from kibitzer.engine.setup import frozen_setups
     from kibitzer.home import Home
-    from kibitzer.patterns.setup import frozen_setups
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.workspace.project import current_place
 
     home = Home.locate()
     paths = [Path("/dev/stdin") if str(path) == "-" else path for path in paths]

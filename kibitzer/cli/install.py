@@ -23,10 +23,10 @@ def init(host_name: str, user: bool, per_call: bool, mcp: bool, lessons: bool | 
     """Wire the coach into this project, and trust the project's own patterns."""
     from kibitzer.config.trust import set_trust
     from kibitzer.home import Home
-    from kibitzer.hosts.registry import HOSTS
     from kibitzer.install import wiring
     from kibitzer.install.edits import Edits
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.hosts.registry import HOSTS
+    from kibitzer.sources.workspace.project import current_place
 
     home, place, host = Home.locate(), current_place(), HOSTS[host_name]
     target = wiring.Target(host, None if user else Path(place.root))
@@ -45,7 +45,7 @@ def init(host_name: str, user: bool, per_call: bool, mcp: bool, lessons: bool | 
     if not user:
         set_trust(home, place.project, True)
     if not home.database.exists():
-        from kibitzer.ingest.sync import bring_up_to_date
+        from kibitzer.store.sync import bring_up_to_date
 
         bring_up_to_date(home)
     if lessons:
@@ -63,11 +63,11 @@ def init(host_name: str, user: bool, per_call: bool, mcp: bool, lessons: bool | 
 def uninstall(host_name: str | None, user: bool, dry_run: bool) -> None:
     """Take out what `init` added. Your history stays."""
     from kibitzer.home import Home
-    from kibitzer.hosts.registry import HOSTS
+    from kibitzer.hook.control import stop_runners
     from kibitzer.install import wiring
     from kibitzer.install.edits import Edits
-    from kibitzer.runner.control import stop_runners
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.hosts.registry import HOSTS
+    from kibitzer.sources.workspace.project import current_place
 
     here = Path(current_place().root)
     targets = [wiring.Target(HOSTS[name], None if user else here) for name in ([host_name] if host_name else HOSTS)]
@@ -105,7 +105,7 @@ def doctor(host_name: str | None, output_format: str) -> None:
     """Check the wiring, and say why the coach is quiet. Exits 1 on a fault."""
     from kibitzer.home import Home
     from kibitzer.install.doctor import Doctor
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.workspace.project import current_place
 
     found = list(Doctor(Home.locate(), current_place(), host_name).examine())
     if output_format == "table":

@@ -103,11 +103,11 @@ def feedback(lesson_id: str, answer: str) -> None:
 
 
 def renew_profile() -> None:
+    from kibitzer.engine.setup import Setups
     from kibitzer.home import Home
     from kibitzer.lessons import notebook
     from kibitzer.lessons.profile import learn_profile
-    from kibitzer.patterns.setup import Setups
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.workspace.project import current_place
 
     home, place = Home.locate(), current_place()
     stacks = learn_profile(home, Setups(home).current(*place).settings, place.project)
@@ -124,12 +124,12 @@ def renew_profile() -> None:
 @format_option
 def profile(topic: str | None, confidence: int | None, remove: bool, refresh: bool, output_format: str) -> None:
     """Show your topics, or set a TOPIC's CONFIDENCE from 0 to 10."""
+    from kibitzer.engine.setup import Setups
     from kibitzer.home import Home
     from kibitzer.lessons import topics
     from kibitzer.lessons.records import topic_name
-    from kibitzer.patterns.setup import Setups
+    from kibitzer.sources.workspace.project import current_place
     from kibitzer.store import lesson_log
-    from kibitzer.workspace.project import current_place
 
     home = Home.locate()
     name = topic and topic_name(topic)
@@ -205,14 +205,14 @@ def restore(path: Path) -> None:
 @click.option("--session", "session_id", help="This session, not the one last active in this project.")
 def why(session_id: str | None) -> None:
     """Say why the next stop will or will not cue a lesson."""
-    from kibitzer.coach import roster
     from kibitzer.coach.session import open_session
+    from kibitzer.engine.setup import Setups
     from kibitzer.home import Home
     from kibitzer.lessons.teacher import Teacher
-    from kibitzer.patterns.setup import Setups
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.workspace.project import current_place
+    from kibitzer.store import live_sessions
 
     home, place = Home.locate(), current_place()
-    running = roster.current(home, place.project, session_id)
+    running = live_sessions.current(home, place.project, session_id)
     session = open_session(home, running) if running else None
     click.echo(Teacher(home).outlook(session, Setups(home).current(*place).settings, datetime.now(UTC)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from kibitzer.cli import coaching, data, history, install, lessons, patterns, reports
+from kibitzer.cli import coaching, data, history, importing, install, lessons, patterns, reports
 from kibitzer.errors import KibitzerError
 from kibitzer.hook.client import VERSION
 
@@ -45,7 +45,7 @@ def cli(context: click.Context) -> None:
 for command in (
     install.init, install.uninstall, install.doctor,
     coaching.hook, coaching.mode, coaching.mcp, coaching.runner,
-    history.import_, history.backtest, history.replay,
+    importing.import_, history.backtest, history.replay,
     patterns.patterns,
     reports.report, reports.ratchet,
     data.sql, data.export, data.forget,

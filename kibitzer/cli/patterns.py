@@ -12,8 +12,8 @@ from kibitzer.cli.output import counted, note, print_rows, printable
 from kibitzer.errors import KibitzerError
 
 if TYPE_CHECKING:
+    from kibitzer.engine.setup import Setup
     from kibitzer.home import Home
-    from kibitzer.patterns.setup import Setup
 
 _NEW_PATTERN = """\
 -- summary = "A force push."
@@ -42,9 +42,9 @@ calls = [{ run = "git push" }]
 
 
 def _here() -> "tuple[Home, Setup]":
+    from kibitzer.engine.setup import Setups
     from kibitzer.home import Home
-    from kibitzer.patterns.setup import Setups
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.workspace.project import current_place
 
     home = Home.locate()
     return home, Setups(home).current(*current_place())
@@ -59,7 +59,7 @@ def patterns() -> None:
 @format_option
 def list_(output_format: str) -> None:
     """List the patterns of this project, in the order in which they are asked."""
-    from kibitzer.patterns.checks import broken_patterns
+    from kibitzer.engine.checks import broken_patterns
 
     _, setup = _here()
     broken = broken_patterns(setup)
@@ -91,7 +91,7 @@ def list_(output_format: str) -> None:
 @click.argument("name", metavar="ID")
 def show(name: str) -> None:
     """Print a pattern's file."""
-    from kibitzer.analytics.experiment import find_pattern
+    from kibitzer.analysis.experiment import find_pattern
 
     pattern = find_pattern(_here()[1], name)
     note(f"-- {pattern.path}")
@@ -104,7 +104,7 @@ def show(name: str) -> None:
 def new(name: str, user: bool) -> None:
     """Start a pattern and its cases, and trust this project. The ID of a built-in one starts from a copy of it."""
     from kibitzer.config.trust import set_trust
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.workspace.project import current_place
 
     name = name.removesuffix(".sql").lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
@@ -131,16 +131,16 @@ def new(name: str, user: bool) -> None:
 @format_option
 def test(names: Sequence[str], output_format: str) -> None:
     """Check patterns and run their cases, live and in bulk. Exits 1 on a failure."""
-    from kibitzer.analytics.experiment import find_pattern
-    from kibitzer.cases.file import case_files, own_case_file, read_cases
-    from kibitzer.cases.run import Trial, run_cases
-    from kibitzer.patterns.checks import broken_patterns
+    from kibitzer.analysis.cases.file import case_files, own_case_file, read_cases
+    from kibitzer.analysis.cases.run import CaseRun, run_cases
+    from kibitzer.analysis.experiment import find_pattern
+    from kibitzer.engine.checks import broken_patterns
 
     home, setup = _here()
     chosen = [find_pattern(setup, name) for name in names] or list(setup.patterns.values())
     broken = broken_patterns(setup.trying(chosen, {}) if names else setup)
     trials = [
-        Trial(pattern, case)
+        CaseRun(pattern, case)
         for pattern in chosen
         if pattern.id not in broken
         for path in case_files(home, setup, pattern)
@@ -175,8 +175,8 @@ def test(names: Sequence[str], output_format: str) -> None:
 @click.option("--call", type=int, help="Its sequence number, if it spoke more than once in the session.")
 def wrong(name: str, session: str, call: int | None) -> None:
     """Turn a wrong suggestion in a SESSION into a case where the pattern must stay silent."""
-    from kibitzer.analytics.experiment import find_pattern
-    from kibitzer.cases.capture import capture
+    from kibitzer.analysis.cases.capture import capture
+    from kibitzer.analysis.experiment import find_pattern
 
     home, setup = _here()
     path = capture(home, setup, find_pattern(setup, name), session, call)
@@ -190,7 +190,7 @@ def trust(revoke: bool) -> None:
     """Let this project's own patterns, modes and reports run."""
     from kibitzer.config.trust import set_trust
     from kibitzer.home import Home
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.workspace.project import current_place
 
     project = current_place().project
     set_trust(Home.locate(), project, not revoke)

@@ -9,7 +9,7 @@ from kibitzer.bundle import sql
 from kibitzer.cli.output import note
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
-from kibitzer.store.tables import literal
+from kibitzer.tables import literal
 
 _HELP = "End a statement with a semicolon. .tables lists the tables, .schema TABLE its columns, and .quit leaves."
 

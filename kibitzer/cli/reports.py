@@ -42,10 +42,10 @@ def report(
 ) -> None:
     """Run a report by its NAME or file; by default, follow rates against base rates."""
     from kibitzer import files
-    from kibitzer.analytics import reports
-    from kibitzer.analytics.scope import Scope
-    from kibitzer.analytics.workbench import workbench
+    from kibitzer.analysis import reports
+    from kibitzer.analysis.queries import open_queries
     from kibitzer.home import Home
+    from kibitzer.store.scope import Scope
 
     home = Home.locate()
     if lists:
@@ -56,16 +56,16 @@ def report(
         return click.echo(chosen.text, nl=False)
     if not exports and (html or chosen.needs_base_rates):
         renew_base_rates()
-    with workbench(home, Scope(project, since, until, session), exports, by, note) as bench:
+    with open_queries(home, Scope(project, since, until, session), exports, by, note) as runner:
         if html:
-            from kibitzer.analytics.page import SIGNATURE, render_page
+            from kibitzer.ui.page import SIGNATURE, render_page
 
             about = " · ".join([project or "All projects", *([f"{len(exports)} export(s)"] if exports else [])])
-            files.write_own(html, render_page(bench, about).encode(), SIGNATURE)
+            files.write_own(html, render_page(runner, about).encode(), SIGNATURE)
             return note(f"Wrote {html}")
-        result = bench.run(chosen.text)
+        result = runner.run(chosen.text)
         rows = list(result.rows)
-        has_history = bool(rows) or any(bench.run("FROM sessions LIMIT 1").rows)
+        has_history = bool(rows) or any(runner.run("FROM sessions LIMIT 1").rows)
     is_follow_rates = chosen == reports.built_in("follow_rates")
     if is_follow_rates and output_format == "table":
         _print_follow_rates(rows, by)
@@ -84,7 +84,7 @@ def report(
 
 
 def renew_base_rates() -> None:
-    from kibitzer.analytics.baseline import renew_baseline
+    from kibitzer.analysis.baseline import renew_baseline
     from kibitzer.home import Home
 
     with progress_bar("Backtesting for base rates") as progress:
@@ -145,17 +145,17 @@ def ratchet(
 
     It also lists recurring fixes and checks, underused tools, and a cadence per model.
     """
-    from kibitzer.analytics import ratchet
-    from kibitzer.analytics.scope import Scope
-    from kibitzer.analytics.workbench import workbench
+    from kibitzer.analysis import ratchet
+    from kibitzer.analysis.queries import open_queries
     from kibitzer.home import Home
-    from kibitzer.workspace.project import current_place
+    from kibitzer.sources.workspace.project import current_place
+    from kibitzer.store.scope import Scope
 
     if not exports:
         renew_base_rates()
-    with workbench(Home.locate(), Scope(project, since, until), exports, notify=note) as bench:
-        rows = ratchet.feed(bench)
-        retired = ratchet.retired_instructions(bench, rows) if applies else []
+    with open_queries(Home.locate(), Scope(project, since, until), exports, notify=note) as runner:
+        rows = ratchet.feed(runner)
+        retired = ratchet.retired_instructions(runner, rows) if applies else []
     if applies:
         place = current_place()
         path = path or ratchet.instructions_file(Path(place.root))

@@ -1,1 +1,1 @@
-"""The live coach: which patterns are due, and what they say."""
+"""The live coach: a session's events in, advice out."""

@@ -9,18 +9,18 @@ from functools import partial
 import msgspec
 
 from kibitzer import problems
-from kibitzer.calls.classifier import Classifier
-from kibitzer.calls.row import ToolCall
-from kibitzer.coach.history import NOTHING, Historian, Recalled
-from kibitzer.coach.pacing import is_due, is_worth_running, status_of
+from kibitzer.coach.recall import NOTHING, Historian, Recalled
 from kibitzer.coach.session import Session
+from kibitzer.derive.classifier import Classifier
+from kibitzer.derive.rows import ToolCall
+from kibitzer.engine import message
+from kibitzer.engine.live import LiveSandbox
+from kibitzer.engine.pacing import is_due, is_worth_running, status_of
+from kibitzer.engine.setup import Rule, Setup, SetupFor, Setups, put_aside
+from kibitzer.engine.watchdog import OnStuck, Runaway
 from kibitzer.errors import KibitzerError
-from kibitzer.events.model import Event
 from kibitzer.home import Home
-from kibitzer.patterns import message
-from kibitzer.patterns.live import LiveSandbox
-from kibitzer.patterns.setup import Rule, Setup, SetupFor, Setups, put_aside
-from kibitzer.patterns.watchdog import OnStuck, Runaway
+from kibitzer.sources.events import Event
 from kibitzer.store.journal import Finding, FollowUp, PatternRun, Record
 
 # Any other session is read back from its journal when it next speaks.

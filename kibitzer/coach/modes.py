@@ -8,10 +8,10 @@ from kibitzer import files
 from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
 from kibitzer.errors import KibitzerError, unknown_name
-from kibitzer.events import model
-from kibitzer.events.model import Event, Payload
-from kibitzer.events.redact import excerpt
 from kibitzer.home import Home, digest
+from kibitzer.sources import events
+from kibitzer.sources.events import Event, Payload
+from kibitzer.sources.redact import excerpt
 
 
 def known_mode(settings: Settings, name: str) -> str:
@@ -23,7 +23,7 @@ def known_mode(settings: Settings, name: str) -> str:
 def switch(session: Session, mode: str, by: str, reason: str = "", at: datetime | None = None) -> None:
     payload = Payload(mode=mode, source=by, details={"reason": excerpt(reason, 200)})
     when = at or datetime.now(UTC)
-    session.record(Event(uuid.uuid4().hex, session.id, None, model.MODE_CHANGE, when, session.host, by, payload))
+    session.record(Event(uuid.uuid4().hex, session.id, None, events.MODE_CHANGE, when, session.host, by, payload))
 
 
 def set_for_next_session(home: Home, project: str, mode: str) -> None:

@@ -3,15 +3,15 @@
 from collections import defaultdict, deque
 
 from kibitzer import files
-from kibitzer.calls.row import ToolCall
-from kibitzer.calls.timeline import ClassifierFor, Timeline
-from kibitzer.coach.pacing import Pacing
-from kibitzer.events.model import Event
+from kibitzer.derive.rows import ToolCall
+from kibitzer.derive.timeline import ClassifierFor, Timeline
+from kibitzer.engine.pacing import Pacing
+from kibitzer.engine.setup import frozen_classifiers
 from kibitzer.home import Home
-from kibitzer.patterns.setup import frozen_classifiers
+from kibitzer.sources.events import Event
+from kibitzer.sources.workspace.project import Place
 from kibitzer.store import journal
 from kibitzer.store.journal import Finding, Record
-from kibitzer.workspace.project import Place
 
 _ECHO_SECONDS = 5
 

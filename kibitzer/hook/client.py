@@ -13,7 +13,10 @@ TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-VERSION = "0.1.0"
+    # What to do when no runner answered: given the state folder, the header, the body and the failure.
+    Recover = Callable[[str, dict[str, object], bytes, OSError | None], bytes]
+
+VERSION = "0.2.0"
 WAIT_SECONDS = 2.0
 MAX_EVENT_BYTES = 32_000_000
 # The runner outlives this process's environment, so what it needs travels with each event.
@@ -63,7 +66,7 @@ def exchange(path: str, header: dict[str, object], body: bytes, seconds: float) 
     return reply[1:]
 
 
-def deliver(state: str, options: dict[str, str], environment: dict[str, str], body: bytes) -> bytes:
+def deliver(state: str, options: dict[str, str], environment: dict[str, str], body: bytes, recover: "Recover") -> bytes:
     """`options` are the hook's: host, calls, via and pid."""
     now = time.time_ns()
     header: dict[str, object] = {
@@ -78,32 +81,26 @@ def deliver(state: str, options: dict[str, str], environment: dict[str, str], bo
             return exchange(socket_path(state), header, body, WAIT_SECONDS)
         except OSError as error:
             failure = error
-    if sys.flags.no_site:
-        import site
-
-        site.main()
-    from kibitzer.hook.fallback import recover  # only now, since it is slow
-
     return recover(state, header, body, failure)
 
 
-def run(arguments: list[str], environment: dict[str, str]) -> None:
+def run(arguments: list[str], environment: dict[str, str], recover: "Recover") -> None:
     try:
         options = {name.lstrip("-"): value for name, value in zip(arguments[::2], arguments[1::2], strict=False)}
         body = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
         while sys.stdin.buffer.read(1 << 20):
             pass  # or the host would see a broken pipe
         state = environment.get("KIBITZER_HOME") or options["state"]
-        sys.stdout.buffer.write(deliver(state, options, environment, body))
+        sys.stdout.buffer.write(deliver(state, options, environment, body, recover))
         sys.stdout.buffer.flush()
     except BaseException as error:  # even the slow path is gone; `doctor` sees that from the settings
         print(f"kibitzer: {error!r}", file=sys.stderr, flush=True)
 
 
-def main() -> None:
+def main(recover: "Recover") -> None:
     import posix
 
     del sys.path[0]  # this folder: the slow path imports the package by its name
     found = {name: posix.environ.get(name.encode()) for name in ENVIRONMENT}
-    run(sys.argv[1:], {name: raw.decode(errors="surrogateescape") for name, raw in found.items() if raw})
+    run(sys.argv[1:], {name: raw.decode(errors="surrogateescape") for name, raw in found.items() if raw}, recover)
     posix._exit(0)  # a millisecond sooner than an orderly exit

@@ -12,26 +12,26 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from kibitzer import problems
+from kibitzer import problems, tables
 from kibitzer.bundle import sql
-from kibitzer.coach import roster
 from kibitzer.config.trust import is_trusted
+from kibitzer.engine.checks import broken_patterns
+from kibitzer.engine.setup import Setups
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.hook import client
-from kibitzer.hosts.base import Host
-from kibitzer.hosts.documents import lookup, read_document
-from kibitzer.hosts.registry import HOSTS, configured_servers
-from kibitzer.ingest.sync import current_store
+from kibitzer.hook.control import ask
 from kibitzer.install.round_trip import round_trip
 from kibitzer.install.wiring import hook_command, registered_hooks
-from kibitzer.patterns.checks import broken_patterns
-from kibitzer.patterns.setup import Setups
-from kibitzer.runner.control import ask
-from kibitzer.store import tables
+from kibitzer.sources.documents import read_document
+from kibitzer.sources.hosts.base import Host
+from kibitzer.sources.hosts.registry import HOSTS, configured_servers
+from kibitzer.sources.raw import lookup
+from kibitzer.sources.workspace import outside_tools
+from kibitzer.sources.workspace.project import Place
+from kibitzer.store import live_sessions
 from kibitzer.store.database import StoreLocked
-from kibitzer.workspace import sources
-from kibitzer.workspace.project import Place
+from kibitzer.store.sync import current_store
 
 _RECENT = timedelta(days=3)
 _MAX_PROBLEMS = 10
@@ -123,7 +123,8 @@ class Doctor:
 
     def _has_been_heard_from(self, host: Host) -> bool:
         return any(
-            entry.host == host.name and entry.project == self._place.project for entry in roster.entries(self._home)
+            entry.host == host.name and entry.project == self._place.project
+            for entry in live_sessions.entries(self._home)
         )
 
     def _round_trip(self) -> Results:
@@ -215,9 +216,9 @@ class Doctor:
             ways = ["MCP"] * any(server.startswith(name) for server in servers) + ["PATH"] * bool(shutil.which(name))
             try:
                 if name == "blq" and (self._root / ".bird" / "blq.duckdb").exists():
-                    ways.append(f"commands: {', '.join(sources.read_blq(self._root)['blq_commands']) or 'none'}")
+                    ways.append(f"commands: {', '.join(outside_tools.read_blq(self._root)['blq_commands']) or 'none'}")
                 if name == "jetsam" and (program := shutil.which(name)) and (self._root / ".git").exists():
-                    ways.append(f"branch {sources.read_jetsam(self._root, program)['git_branch']}")
+                    ways.append(f"branch {outside_tools.read_jetsam(self._root, program)['git_branch']}")
                 yield (("ok", f"{name}: {'; '.join(ways)}") if ways else ("note", f"{name}: not found; it is optional"))
             except KibitzerError as error:
                 yield "warning", f"{name}: {error}. Coaching goes on without it"

@@ -13,7 +13,7 @@ import tomlkit
 
 from kibitzer import files
 from kibitzer.errors import KibitzerError
-from kibitzer.hosts.documents import MAX_SETTINGS_BYTES, read_document
+from kibitzer.sources.documents import MAX_SETTINGS_BYTES, read_document
 
 Table = MutableMapping[str, Any]
 

@@ -7,10 +7,10 @@ import time
 from datetime import UTC, datetime
 
 from kibitzer import problems
-from kibitzer.analytics.replay import throwaway
+from kibitzer.analysis.replay import throwaway
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
-from kibitzer.runner.control import stop_runners
+from kibitzer.hook.control import stop_runners
 
 _FAILED_EDIT = {
     "tool_name": "Edit",

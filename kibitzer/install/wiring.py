@@ -12,10 +12,11 @@ from typing import Any
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.hook import client
-from kibitzer.hosts.base import Host, ServerTable
-from kibitzer.hosts.documents import lookup, read_document
 from kibitzer.install.edits import Edits
 from kibitzer.lessons import INSTRUCTIONS
+from kibitzer.sources.documents import read_document
+from kibitzer.sources.hosts.base import Host, ServerTable
+from kibitzer.sources.raw import lookup
 
 _ENTRY = str(Path(client.__file__).with_name("entry.py"))
 _REGISTERED_BY_INIT = re.compile(r"kibitzer(?:/hook/entry\.py| hook --state )")

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from kibitzer import files
+from kibitzer import files, tables
 from kibitzer.bundle import sql
 from kibitzer.config.settings import Settings
 from kibitzer.home import Home
-from kibitzer.ingest.sync import current_store
 from kibitzer.lessons import notebook, topics
-from kibitzer.store import lesson_log, tables
+from kibitzer.store import lesson_log
+from kibitzer.store.sync import current_store
 
 # A word in one of these may be a package.
 _LISTS_PACKAGES = re.compile(r"package\.json|pyproject\.toml|requirements.*\.txt|Gemfile|mix\.exs|composer\.json")

@@ -10,9 +10,9 @@ from msgspec import Meta, Struct
 
 from kibitzer.config.settings import Settings
 from kibitzer.errors import KibitzerError
-from kibitzer.events.redact import redact, well_formed
 from kibitzer.home import Home
 from kibitzer.lessons import pacing
+from kibitzer.sources.redact import redact, well_formed
 from kibitzer.store import lesson_log
 from kibitzer.store.lesson_log import Feedback, Lesson, LessonLog, Level
 

@@ -4,15 +4,17 @@ from datetime import datetime
 
 import msgspec
 
+from kibitzer import tables
 from kibitzer.bundle import sql
 from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
+from kibitzer.engine.calls import load_calls
+from kibitzer.engine.query import columns_named_in
 from kibitzer.home import Home
 from kibitzer.lessons import notebook, topics
-from kibitzer.patterns.query import columns_named_in
-from kibitzer.store import lesson_log, tables
+from kibitzer.store import lesson_log
 from kibitzer.store.lesson_log import LessonLog
-from kibitzer.store.tables import Connection
+from kibitzer.tables import Connection
 
 
 class Choice(msgspec.Struct):
@@ -43,7 +45,7 @@ class Selector:
         connection = self._ready(settings)
         connection.execute("BEGIN")
         try:
-            tables.load_calls(connection, calls, columns_named_in(sql("lessons/select")))
+            load_calls(connection, calls, columns_named_in(sql("lessons/select")))
             tables.insert(
                 connection,
                 "turn_findings",

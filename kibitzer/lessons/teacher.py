@@ -7,10 +7,10 @@ import msgspec
 
 from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
-from kibitzer.events.model import Event
 from kibitzer.home import Home
 from kibitzer.lessons import notebook, pacing, topics
 from kibitzer.lessons.selection import Choice, Selector
+from kibitzer.sources.events import Event
 from kibitzer.store import lesson_log
 from kibitzer.store.lesson_log import LessonLog
 

@@ -4,10 +4,10 @@ import tomllib
 from functools import cache
 from typing import Any
 
+from kibitzer import tables
 from kibitzer.bundle import SQL, sql
 from kibitzer.config.settings import Settings
-from kibitzer.store import tables
-from kibitzer.store.tables import Connection
+from kibitzer.tables import Connection
 
 
 @cache

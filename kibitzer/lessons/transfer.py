@@ -11,9 +11,9 @@ from msgspec import Meta, Struct
 
 from kibitzer import files
 from kibitzer.home import Home, digest
-from kibitzer.hosts.documents import read_document
 from kibitzer.lessons import notebook
 from kibitzer.lessons.records import Card, checked, lesson_from, topic_name
+from kibitzer.sources.documents import read_document
 from kibitzer.store import lesson_log
 from kibitzer.store.lesson_log import FORMAT, Lesson, LessonLog
 

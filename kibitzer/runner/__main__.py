@@ -18,10 +18,10 @@ def main(state: str, *descriptors: str) -> int:
             listener, lock = map(int, descriptors)
             Server(home, socket.socket(fileno=listener), lock).serve()
             return 0
-        from kibitzer.runner.housekeeping import keep_house
+        from kibitzer.runner.cleanup import store_and_clean_up
 
         os.nice(5)
-        return 0 if keep_house(home) else 1
+        return 0 if store_and_clean_up(home) else 1
     except Exception as error:
         problems.record(home, "runner", error)
         return 1

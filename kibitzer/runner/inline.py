@@ -8,8 +8,8 @@ from filelock import FileLock, Timeout
 
 from kibitzer import files
 from kibitzer.home import Home
-from kibitzer.runner.desk import Desk
-from kibitzer.runner.housekeeping import keep_house
+from kibitzer.runner.cleanup import store_and_clean_up
+from kibitzer.runner.handler import RequestHandler
 from kibitzer.runner.request import journal_only
 from kibitzer.runner.server import FLUSH_EVERY_SECONDS
 
@@ -17,12 +17,12 @@ _TURN_WAIT_SECONDS = 3
 
 
 def handle_inline(home: Home, header: dict[str, Any], body: bytes) -> bytes:
-    desk = Desk(home, on_stuck=lambda _: os._exit(0))
+    handler = RequestHandler(home, on_stuck=lambda _: os._exit(0))
     try:
         # Hooks of parallel calls run at once, and must not both give the same advice.
         with FileLock(home.run / "inline.lock", timeout=_TURN_WAIT_SECONDS, mode=0o600):
-            reply = desk.answer(header, body)
-            desk.finish()
+            reply = handler.answer(header, body)
+            handler.finish()
             last_flush = files.stamp(marker := home.run / "inline-flush")
             if is_time := not last_flush or last_flush[0] / 1e9 < time.time() - FLUSH_EVERY_SECONDS:
                 marker.touch(0o600)
@@ -30,7 +30,7 @@ def handle_inline(home: Home, header: dict[str, Any], body: bytes) -> bytes:
         journal_only(home, header, body)
         return b""
     finally:
-        desk.coach.close()
+        handler.coach.close()
     if is_time:
-        keep_house(home)
+        store_and_clean_up(home)
     return reply

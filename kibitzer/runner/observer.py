@@ -1,24 +1,25 @@
 """Adds to an event what is true on this machine as it arrives."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from kibitzer import files, problems
-from kibitzer.calls.classifier import absolute
 from kibitzer.coach.session import Session
+from kibitzer.engine.setup import Setup
 from kibitzer.errors import KibitzerError
-from kibitzer.events import model
-from kibitzer.events.model import Event, Workspace
-from kibitzer.events.trim import PATH_KEYS
 from kibitzer.home import Home
-from kibitzer.hosts.registry import configured_servers
-from kibitzer.patterns.setup import Setup
 from kibitzer.runner.request import Request
-from kibitzer.workspace import disk
-from kibitzer.workspace.sources import Sources
-from kibitzer.workspace.survey import survey
+from kibitzer.sources import events
+from kibitzer.sources.events import Event, Workspace
+from kibitzer.sources.hosts.registry import configured_servers
+from kibitzer.sources.paths import absolute
+from kibitzer.sources.trim import PATH_KEYS
+from kibitzer.sources.workspace import disk
+from kibitzer.sources.workspace.outside_tools import OutsideTools
+from kibitzer.sources.workspace.survey import survey
 
 _MAX_KEPT = 100
 
@@ -34,8 +35,8 @@ class Observer:
         self._home = home
         self._wait_for_sources = wait_for_sources
         self._surveys: dict[str, _Survey] = {}
-        self._sources: dict[str, Sources] = {}
-        self._active: Sources | None = None
+        self._sources: dict[str, OutsideTools] = {}
+        self._active: OutsideTools | None = None
 
     def add_facts(self, request: Request, session: Session, setup: Setup) -> None:
         payload = request.event.payload
@@ -55,13 +56,13 @@ class Observer:
         event, environment = request.event, request.environment
         made_for = (root, setup, files.stamp(f"{root}/.mcp.json"))
         known = self._surveys.get(event.session_id)
-        if not known or known.made_for != made_for or event.event_name == model.SESSION_START:
+        if not known or known.made_for != made_for or event.event_name == events.SESSION_START:
             if len(self._surveys) >= _MAX_KEPT:
                 self._surveys.clear()
                 self._sources.clear()
             known = self._surveys[event.session_id] = _Survey(made_for, self._survey(request, root, setup))
         if str(root) not in self._sources:
-            self._sources[str(root)] = Sources(self._home, root, environment)
+            self._sources[str(root)] = OutsideTools(root, environment, partial(problems.record, self._home))
         self._active = sources = self._sources[str(root)]
         if self._wait_for_sources:
             sources.refresh(agent_is_active=True)
@@ -88,4 +89,6 @@ def add_disk_facts(event: Event, session: Session, setup: Setup) -> None:
         actions = setup.classifier.tool_actions(call.tool_name)
         path = next((call.tool_input[key] for key in PATH_KEYS if call.tool_input.get(key)), None)
         if isinstance(path, str) and not call.disk and ("read" in actions or "edit" in actions):
-            call.disk = disk.look_at(absolute(path, payload.cwd), payload.root, "edit" in actions, earlier)
+            sources = (each for each in earlier if "edit" in actions and each.file_kind == "code")
+            seen = {each.path: each.fingerprint for each in sources if each.path and each.fingerprint}
+            call.disk = disk.look_at(absolute(path, payload.cwd), payload.root, "edit" in actions, seen)

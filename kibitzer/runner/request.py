@@ -6,12 +6,13 @@ from typing import Any
 from zlib import crc32
 
 from kibitzer.errors import KibitzerError, unknown_name
-from kibitzer.events.model import Event
 from kibitzer.home import Home
-from kibitzer.hosts.base import Arrival, Environment, Host, text
-from kibitzer.hosts.registry import HOSTS, host_of_payload, parse_payload
+from kibitzer.sources.events import Event
+from kibitzer.sources.hosts.base import Arrival, Host
+from kibitzer.sources.hosts.registry import HOSTS, host_of_payload, parse_payload
+from kibitzer.sources.raw import Environment, text
+from kibitzer.sources.workspace.project import Place, find_place
 from kibitzer.store import journal
-from kibitzer.workspace.project import Place, find_place
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -15,7 +15,7 @@ import msgspec
 from kibitzer import files, problems
 from kibitzer.home import Home
 from kibitzer.hook import client
-from kibitzer.runner.desk import Desk
+from kibitzer.runner.handler import RequestHandler
 
 IDLE_SECONDS = 15 * 60
 FLUSH_EVERY_SECONDS = 30
@@ -28,7 +28,7 @@ class Server:
         self._home = home
         self._listener = listener
         self._lock = lock
-        self._desk = Desk(home, on_stuck=lambda _: os._exit(1), stays=True)  # the next hook starts another
+        self._handler = RequestHandler(home, on_stuck=lambda _: os._exit(1), stays=True)  # the next hook starts another
         self._address = Path(client.socket_path(str(home.data)))
         self._own_files = self._stamps()
         self._idle_seconds = float(os.environ.get("KIBITZER_IDLE_SECONDS", IDLE_SECONDS))
@@ -45,7 +45,7 @@ class Server:
         while not self._is_stopping:
             if select.select([self._listener], [], [], _TICK_SECONDS)[0]:
                 self._answer_one()
-            self._desk.observer.poll_sources()
+            self._handler.observer.poll_sources()
             if (now := time.monotonic()) >= next_tick:
                 next_tick = now + _TICK_SECONDS
                 os.utime(self._lock)
@@ -85,7 +85,7 @@ class Server:
                 connection.sendall(_ACKNOWLEDGED + self._reply(header, body))
             except (OSError, EOFError, ValueError, TypeError) as error:
                 problems.record(self._home, "runner", f"a client went away before its answer: {error}")
-        self._desk.finish()
+        self._handler.finish()
 
     def _reply(self, header: dict[str, object], body: bytes) -> bytes:
         if "command" in header:
@@ -93,4 +93,4 @@ class Server:
             return msgspec.json.encode({"pid": os.getpid(), "requests": self._requests})
         self._requests += 1
         self._last_request, self._has_news = time.monotonic(), True
-        return self._desk.answer(header, body)
+        return self._handler.answer(header, body)

@@ -1,1 +1,1 @@
-"""Journals and the DuckDB file."""
+"""The DuckDB file and the journals: import, export and forget."""

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 import duckdb
 
+from kibitzer import tables
 from kibitzer.bundle import SQL
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
-from kibitzer.store import tables
-from kibitzer.store.tables import Connection
+from kibitzer.tables import Connection
 
 WAIT_FOR_OTHERS_SECONDS = 2
 WAIT_FOR_KIBITZER_SECONDS = 120

@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from kibitzer import files
-from kibitzer.events.model import Event
 from kibitzer.home import Home, digest
+from kibitzer.sources.events import Event
 
 Status = Literal["delivered", "withheld", "trial"]
 

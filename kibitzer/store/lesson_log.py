@@ -9,11 +9,10 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from kibitzer import files
+from kibitzer import files, tables
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
-from kibitzer.store import tables
-from kibitzer.store.tables import Connection
+from kibitzer.tables import Connection
 
 FORMAT = 1
 MAX_LOG_BYTES = 50_000_000

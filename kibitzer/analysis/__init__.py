@@ -1,0 +1,1 @@
+"""Backtests, replay, reports, the audit and the ratchet."""

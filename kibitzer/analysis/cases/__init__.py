@@ -1,0 +1,1 @@
+"""Pattern cases: made-up sessions and the advice that they should get."""

@@ -1,0 +1,24 @@
+"""A suggestion among the calls around it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kibitzer.bundle import sql
+from kibitzer.derive.rows import thread_key
+from kibitzer.tables import Connection, fetch
+
+
+def calls_around(store: Connection, findings: Sequence[Mapping[str, Any]], reach: int) -> list[list[dict[str, Any]]]:
+    places = [
+        {
+            "number": number,
+            "thread": thread_key(row["session_id"], row["agent_id"]),
+            "sequence_number": row["sequence_number"],
+        }
+        for number, row in enumerate(findings)
+    ]
+    around: list[list[dict[str, Any]]] = [[] for _ in findings]
+    for call in fetch(store, sql("backtest/calls_around"), {"places": json.dumps(places), "reach": reach}):
+        around[call.pop("number")].append(call)
+    return around

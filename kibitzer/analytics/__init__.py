@@ -1,1 +1,0 @@
-"""Backtests, reports and the ratchet."""

@@ -1,1 +1,0 @@
-"""From events to the rows of `tool_calls`."""

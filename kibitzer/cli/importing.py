@@ -1,0 +1,48 @@
+"""import."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from kibitzer.cli.lessons import renew_profile
+from kibitzer.cli.options import HOST_CHOICE, format_option
+from kibitzer.cli.output import counted, note, print_rows, progress_bar
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--host", type=HOST_CHOICE, help="Only this host's own folders.")
+@format_option
+def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None:
+    """Import transcripts, by default from the hosts' own folders.
+
+    Run it as often as you like: only what is new is added.
+    """
+    from kibitzer.home import Home
+    from kibitzer.sources.transcripts.formats import usual_folders
+    from kibitzer.store.importer import import_transcripts
+
+    home, started = Home.locate(), time.monotonic()
+    if not paths:
+        folders = usual_folders(os.environ, host)
+        if not (paths := [folder for folder in folders if folder.is_dir()]):
+            looked_in = ", ".join(map(str, folders)) or "the host's folder"
+            note(f"No transcripts in {looked_in}. Name a folder: kibitzer import PATH")
+    with progress_bar("Importing") as progress:
+        summary = import_transcripts(home, paths, progress, note)
+    for line in summary.skips.lines():
+        note(line)
+    if summary.calls and home.lessons.exists():
+        renew_profile()
+    if output_format == "table":
+        click.echo(
+            f"Added {counted(summary.sessions, 'session')} and {counted(summary.calls, 'call')} from "
+            f"{counted(summary.files, 'file')} ({summary.bytes / 1e6:,.0f} MB) in {time.monotonic() - started:.1f} s; "
+            f"{counted(summary.unchanged_files, 'file')} had not changed."
+        )
+    else:
+        row = vars(summary) | {"skipped": dict(summary.skips.counts)}
+        print_rows([row], ["sessions", "calls", "files", "unchanged_files", "bytes", "skipped"], output_format)

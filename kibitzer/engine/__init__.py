@@ -1,0 +1,1 @@
+"""Pattern and memory files, the sandbox that runs them, pacing and messages."""

@@ -1,0 +1,192 @@
+"""The patterns and settings in force in a project, read again whenever one of their files changes."""
+
+import copy
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from kibitzer import files
+from kibitzer.bundle import SQL, vocabulary
+from kibitzer.config.settings import Settings, family
+from kibitzer.config.trust import is_trusted
+from kibitzer.derive.classifier import Classifier
+from kibitzer.derive.timeline import ClassifierFor
+from kibitzer.engine.pattern import Pattern, for_family, pattern_id, read_pattern
+from kibitzer.errors import KibitzerError, unknown_name
+from kibitzer.home import Home, digest
+from kibitzer.sources.workspace.project import Place
+
+MAX_PATTERNS_IN_A_FOLDER = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A pattern as it applies to one family of models."""
+
+    pattern: Pattern
+    params: dict[str, Any]
+    template: str
+    trial: bool
+
+
+class Setup:
+    def __init__(self, home: Home, project: str | None, folder: Path | None) -> None:
+        self.folder = folder
+        self.patterns: dict[str, Pattern] = dict(_built_in())
+        self.broken: dict[str, str] = {}
+        self.settings = Settings()
+        self.untrusted: list[Path] = []
+        self._rules: dict[tuple[object, ...], list[Rule]] = {}
+
+        try:
+            trusted = bool(project and folder and is_trusted(home, project))
+        except KibitzerError as error:
+            trusted = False
+            self.settings.faults.append(str(error))
+        self._add_patterns(pattern_files(home.config), "user")
+        if folder and trusted:
+            self._add_patterns(pattern_files(folder), "project")
+        elif folder:
+            self.untrusted = pattern_files(folder)
+
+        unread = {name: {"*": Any} for name in [*self.broken, *map(pattern_id, self.untrusted)]}
+        schemas = {name: pattern.config_schema for name, pattern in self.patterns.items()} | unread
+        self.settings.add(home.config / "config.toml", schemas)
+        if folder:
+            self.settings.add(folder / "config.toml", schemas, trusted)
+        self._drop_unusable(set_aside(home))
+
+    def _add_patterns(self, paths: Iterable[Path], layer: str) -> None:
+        for path in paths:
+            name = pattern_id(path)
+            self.broken.pop(name, None)
+            try:
+                self.patterns[name] = read_pattern(path, layer)
+            except KibitzerError as error:
+                self.patterns.pop(name, None)  # its author did not want the one underneath
+                self.broken[name] = str(error)
+
+    def _drop_unusable(self, stopped: dict[str, str]) -> None:
+        modes = [*self.settings["modes"], "writable", "all"]
+        for name, pattern in list(self.patterns.items()):
+            faults = [f"modes: {unknown_name('mode', mode, modes)}" for mode in pattern.modes if mode not in modes]
+            if pattern.digest in stopped:
+                faults.append(f"set aside until the file changes: {stopped[pattern.digest]}")
+            if faults:
+                self.broken[name] = f"{self.patterns.pop(name).path}: {'; '.join(faults)}"
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier(self.settings)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with anything that could change a suggestion."""
+        texts = sorted((name, pattern.digest) for name, pattern in self.patterns.items())
+        return digest(texts, *(self.settings[section] for section in ("coach", "patterns", "modes")))
+
+    def trying(self, patterns: Iterable[Pattern], settings: dict[str, Any]) -> "Setup":
+        """The same with only these patterns, switched on and speaking, under further settings."""
+        variant = copy.copy(self)
+        variant.patterns, variant.broken, variant._rules = {each.id: each for each in patterns}, {}, {}
+        switched_on = {name: {"enabled": True, "trial": False} for name in variant.patterns}
+        variant.settings = self.settings.under({"patterns": switched_on}).under(settings)
+        return variant
+
+    def is_enabled(self, pattern: Pattern) -> bool:
+        return bool(self.settings["patterns"].get(pattern.id, {}).get("enabled", True))
+
+    def rule(self, pattern: Pattern, model: str | None) -> Rule:
+        """A threshold that the user set beats the pattern's own, for every model."""
+        own = for_family(self.settings["patterns"].get(pattern.id, {}), family(model))
+        params = {name: own.get(name, value) for name, value in pattern.params_for(family(model)).items()}
+        template = pattern.plain_message if pattern.plain_message and family(model) == "haiku" else pattern.message
+        return Rule(pattern, params, template, own.get("trial", pattern.trial))
+
+    def rules(self, model: str | None, mode: str, capabilities: Iterable[str]) -> list[Rule]:
+        """The patterns that may speak to this agent, in the order in which they are asked."""
+        key = (model, mode, frozenset(capabilities))
+        if key not in self._rules:
+            base = self.settings.base_mode(mode)
+            modes = {mode, base, "all"} | (set() if base == "explore" else {"writable"})
+            self._rules[key] = [
+                self.rule(pattern, model)
+                for pattern in sorted(self.patterns.values(), key=lambda pattern: (pattern.priority, pattern.id))
+                if self.is_enabled(pattern)
+                and pattern.advice in vocabulary("models")[family(model)]["advice"]
+                and (not pattern.modes or not modes.isdisjoint(pattern.modes))
+                and (not pattern.requires or not key[2].isdisjoint(pattern.requires))
+            ]
+        return self._rules[key]
+
+
+SetupFor = Callable[[str | None, str | None], Setup]
+
+
+class Setups:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._known: dict[tuple[str | None, str | None], tuple[list[object], Setup]] = {}
+        self._shared_files = [str(path) for path in (home.trusted, home.set_aside)]
+
+    def current(self, project: str | None, root: str | None) -> Setup:
+        """A worktree's own `.kibitzer` folder counts, or else the main checkout's."""
+        candidates = (f"{place}/.kibitzer" for place in (root, project) if place)
+        folder = next((name for name in candidates if files.stamp(name) and Path(name) != self._home.config), None)
+        key = (project, folder) if folder else (None, None)
+        stamps: list[object] = [*map(files.stamp, self._shared_files)]
+        for layer in filter(None, (str(self._home.config), folder)):
+            stamps += [(name, files.stamp(name)) for name in (f"{layer}/config.toml", *_pattern_names(layer))]
+        if key not in self._known or self._known[key][0] != stamps:
+            self._known[key] = stamps, Setup(self._home, project, Path(folder) if folder else None)
+        return self._known[key][1]
+
+
+def frozen_setups(home: Home, standing_in: Place | None = None) -> SetupFor:
+    """For bulk work, where looking at the files once is enough.
+
+    A project with no `.kibitzer` folder borrows that of `standing_in`, so that a pattern can be tried on all history.
+    """
+    setups = Setups(home)
+
+    @cache
+    def setup_for(project: str | None, root: str | None) -> Setup:
+        setup = setups.current(project, root)
+        return setups.current(*standing_in) if standing_in and not setup.folder else setup
+
+    return setup_for
+
+
+def frozen_classifiers(home: Home) -> ClassifierFor:
+    setup_for = frozen_setups(home)
+    return lambda project, root: setup_for(project, root).classifier
+
+
+def pattern_files(folder: Path) -> list[Path]:
+    return [Path(name) for name in _pattern_names(str(folder))]
+
+
+def _pattern_names(folder: str) -> list[str]:
+    try:
+        with os.scandir(f"{folder}/patterns") as entries:
+            names = [e.path for e in entries if e.name.lower().endswith(".sql") and not e.name.startswith(".")]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted(names)[:MAX_PATTERNS_IN_A_FOLDER]
+
+
+@cache
+def _built_in() -> dict[str, Pattern]:
+    return {pattern_id(path): read_pattern(path, "built-in") for path in pattern_files(SQL)}
+
+
+def set_aside(home: Home) -> dict[str, str]:
+    lines = home.set_aside.read_text(errors="replace").splitlines() if files.stamp(home.set_aside) else []
+    return {line.partition(" ")[0]: line.partition(" ")[2] for line in lines}
+
+
+def put_aside(home: Home, text_digest: str, reason: str) -> None:
+    files.append(home.set_aside, f"{text_digest} {reason}\n".encode())

@@ -1,1 +1,0 @@
-"""One adapter per coding agent. Everything else sees one event shape."""

@@ -1,1 +1,0 @@
-"""Into the store: from journals, and from the hosts' transcripts."""

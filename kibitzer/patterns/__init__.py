@@ -1,1 +1,0 @@
-"""Pattern files and the sandbox that runs them."""

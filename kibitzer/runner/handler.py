@@ -1,0 +1,107 @@
+"""One hook request, from bytes to reply. The runner, the inline mode and `replay` all come through here."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from kibitzer import problems
+from kibitzer.coach import modes
+from kibitzer.coach.coach import Coach
+from kibitzer.coach.session import Session
+from kibitzer.config.settings import Settings
+from kibitzer.engine.setup import SetupFor
+from kibitzer.engine.watchdog import OnStuck
+from kibitzer.home import Home
+from kibitzer.lessons.teacher import Teacher
+from kibitzer.runner.observer import Observer
+from kibitzer.runner.request import Request, journal_only, locate, read_request
+from kibitzer.sources import events
+from kibitzer.sources.raw import Raw
+from kibitzer.store import live_sessions
+
+# Less than this before the client gives up, and advice might be counted without being heard.
+_REPLY_MARGIN_SECONDS = 0.1
+_NOTABLE_BYTES = 4_000_000
+
+
+class RequestHandler:
+    def __init__(self, home: Home, on_stuck: OnStuck, setup_for: SetupFor | None = None, stays: bool = False) -> None:
+        """A handler that `stays` for more events does its slow work between them; any other waits for it."""
+        self.coach = Coach(home, on_stuck, setup_for)
+        self.observer = Observer(home, wait_for_sources=0 if stays else 1)
+        self._stays = stays
+        self._home = home
+        self._teacher = Teacher(home)
+        self._listed: set[str] = set()
+        self._ended: str | None = None
+
+    def answer(self, header: dict[str, Any], body: bytes) -> bytes:
+        """Never raises: the hook stays quiet, and `doctor` shows why."""
+        try:
+            if len(body) > _NOTABLE_BYTES:
+                note = f"an event of {len(body) / 1e6:.1f} MB, of which only excerpts are kept"
+                problems.record(self._home, "hook", note)
+            if time.time() > (deadline := header.get("deadline", float("inf"))):
+                journal_only(self._home, header, body)  # nobody waits any more, and others do
+                return b""
+            reply = self.handle(read_request(header, body), deadline)
+            return msgspec.json.encode(reply) + b"\n" if reply else b""
+        except Exception as error:
+            problems.record(self._home, "hook", error)
+            return b""
+
+    def handle(self, request: Request, deadline: float) -> Raw | None:
+        event = request.event
+        session = self.coach.session(event.session_id)
+        if session.has_seen(event):
+            return None
+        locate(request, session.place, session.cwd)
+        setup = self.coach.setup(event.payload.project, event.payload.root)
+        self.observer.add_facts(request, session, setup)
+        is_new = session.timeline.started_at is None
+
+        def is_in_time() -> bool:
+            return time.time() < deadline - _REPLY_MARGIN_SECONDS
+
+        if is_new and (mode := modes.for_next_session(self._home, event.payload.project or "", take=True)):
+            event.payload.mode = mode
+        finding = self.coach.observe(session, event, is_in_time)
+        self._list_session(request, session)
+        if event.origin == "api":
+            return None if not finding else {"suggestion_type": finding.suggestion_type, "message": finding.message}
+        if finding:
+            return request.host.reply(request.raw_event_name, finding.message, None)
+        if event.event_name in (events.PROMPT, events.STOP) and setup.settings["lessons"]["enabled"] and is_in_time():
+            return self._teach(request, session, setup.settings)
+        return None
+
+    def _teach(self, request: Request, session: Session, settings: Settings) -> Raw | None:
+        host, event = request.host, request.event
+        if host.is_headless(request.transcript, request.environment, request.host_pid):
+            return None
+        if event.event_name == events.PROMPT:
+            text = self._teacher.prime(session, settings, event)
+            return host.reply(request.raw_event_name, text, None) if text else None
+        text = self._teacher.cue(session, settings, event)
+        return host.reply(request.raw_event_name, text, None) if text else None
+
+    def finish(self) -> None:
+        """What can wait until the reply has been sent."""
+        try:
+            self.coach.finish()
+            if self._ended:
+                self.coach.release(self._ended)
+                self._listed.discard(self._ended)
+                self._ended = None
+        except Exception as error:
+            problems.record(self._home, "hook", error)
+
+    def _list_session(self, request: Request, session: Session) -> None:
+        name = request.event.event_name
+        if name in (events.SESSION_START, events.SESSION_END) or session.id not in self._listed:
+            self._listed.add(session.id)
+            live_sessions.note(self._home, request.event, request.host_pid)
+            self._ended = session.id if name == events.SESSION_END else None
+            if self._stays and not self._ended:
+                self.coach.prepare_for(session)

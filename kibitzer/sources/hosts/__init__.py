@@ -1,0 +1,1 @@
+"""The hook hosts: their payloads, replies and settings files."""

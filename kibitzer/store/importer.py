@@ -1,0 +1,134 @@
+"""`import`: workers stage transcripts on all cores, and the store takes them a batch at a time.
+
+Each batch is one transaction that also records its files, so an interrupted import goes on where it stopped.
+"""
+
+import gc
+import multiprocessing
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kibitzer.errors import KibitzerError
+from kibitzer.home import Home
+from kibitzer.store.transcripts import Skips, Transcript, by_session, find_transcripts, stage_sessions
+
+_MIN_TASK_BYTES = 2_000_000
+_MAX_TASK_BYTES = 25_000_000
+_WORKERS = os.cpu_count() or 1
+_BATCH_BYTES = 250_000_000
+
+Task = list[list[Transcript]]
+
+
+@dataclass
+class Summary:
+    files: int = 0
+    unchanged_files: int = 0
+    bytes: int = 0
+    sessions: int = 0
+    calls: int = 0
+    skips: Skips = field(default_factory=Skips)
+
+
+def import_transcripts(
+    home: Home, paths: Sequence[Path], progress: Callable[[int, int], None], notify: Callable[[str], None]
+) -> Summary:
+    """`progress` is given the bytes done and their total."""
+    summary = Summary()
+    transcripts = find_transcripts(paths, summary.skips)
+    imported, seen_live = _known(home, notify) if home.database.exists() else (set(), set())
+    changed = {each for each in transcripts if tuple(each.record.values()) not in imported}
+    groups = [group for group in by_session(transcripts if changed else []) if not changed.isdisjoint(group)]
+    # The first to be stored owns what a session shares with its forks.
+    groups.sort(key=lambda group: (group[-1].path.stem not in seen_live, group[-1].modified))
+    summary.files = sum(map(len, groups))
+    summary.unchanged_files = len(transcripts) - summary.files
+    if groups:
+        home.prepare()
+        with tempfile.TemporaryDirectory(dir=home.run, prefix="staging-", ignore_cleanup_errors=True) as name:
+            _run(home, list(_tasks(groups)), Path(name), summary, progress)
+    return summary
+
+
+def _known(home: Home, notify: Callable[[str], None]) -> tuple[set[tuple[str, ...]], set[str]]:
+    from kibitzer.store.sync import current_store  # a first import starts its workers before loading DuckDB
+
+    with current_store(home, notify) as store:
+        live = store.execute("SELECT session_id FROM sessions WHERE seen_live").fetchall()
+        return set(store.execute("FROM imported_files").fetchall()), {session_id for (session_id,) in live}
+
+
+def _tasks(groups: list[list[Transcript]]) -> Iterator[Task]:
+    """Large at first, since each makes files for the store to open; small at the end, so that no worker idles."""
+    task: Task = []
+    size, remaining = 0, _size(groups)
+    for group in groups:
+        task.append(group)
+        size += _size([group])
+        if size >= min(max(remaining // (2 * _WORKERS), _MIN_TASK_BYTES), _MAX_TASK_BYTES) or len(task) >= 200:
+            yield task
+            task, size, remaining = [], 0, remaining - size
+    if task:
+        yield task
+
+
+def _size(task: Task) -> int:
+    return sum(transcript.size for group in task for transcript in group)
+
+
+def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress: Callable[[int, int], None]) -> None:
+    folders = [spool / str(number) for number in range(len(tasks))]
+    total = sum(map(_size, tasks))
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(min(_WORKERS, len(tasks)), context, _start_worker)
+    try:
+        results = pool.map(stage_sessions, [home] * len(tasks), tasks, folders)
+        from kibitzer.store import loader  # loads DuckDB while the workers parse
+
+        loader.prepare(home)
+        batch: list[Path] = []
+        stored_bytes = 0
+        for task, folder, skips in zip(tasks, folders, results, strict=True):
+            summary.skips.extend(skips)
+            summary.bytes += _size(task)
+            batch.append(folder)
+            progress(summary.bytes, total)
+            if summary.bytes - stored_bytes >= _BATCH_BYTES or folder == folders[-1]:
+                sessions, calls, forgotten = loader.load(home, batch)
+                if forgotten:
+                    summary.skips.counts["sessions that an earlier `forget` covers"] += forgotten
+                summary.sessions += sessions
+                summary.calls += calls
+                stored_bytes = summary.bytes
+                while batch:
+                    shutil.rmtree(batch.pop())
+    except BrokenExecutor:
+        raise KibitzerError("a worker was killed, perhaps for lack of memory; run the import again to go on") from None
+    except BaseException:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()

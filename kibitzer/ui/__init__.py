@@ -1,0 +1,1 @@
+"""The local site and the offline page."""
