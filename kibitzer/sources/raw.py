@@ -1,5 +1,6 @@
 """Reading what a host sent or wrote, whose fields may be missing or of any type."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,12 @@ def user_home(environment: Environment) -> Path:
 def text(raw: Mapping[str, Any], key: str, limit: int = 200) -> str | None:
     value = raw.get(key)
     return well_formed(value[:limit]) if isinstance(value, str) and value else None
+
+
+def first_value(start: bytes, key: str) -> str | None:
+    """The first id or name under a key, in JSON that may be cut short."""
+    found = re.search(rb'"%b"\s*:\s*"([^"\\]{1,200})"' % key.encode(), start)
+    return found[1].decode(errors="replace") if found else None
 
 
 def lookup(document: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

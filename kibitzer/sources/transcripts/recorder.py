@@ -39,6 +39,7 @@ class Recorder:
     cwd: str | None = None
     permission_mode: str | None = None
     git_branch: str | None = None
+    repository: str | None = None
     line_id: str | None = None
     at: datetime = datetime(1970, 1, 1, tzinfo=UTC)
     skipped: Skipped = field(default_factory=Counter)
@@ -50,7 +51,7 @@ class Recorder:
     _usage: dict[str, Usage] = field(default_factory=dict)
     _turns: dict[tuple[str, str | None, str], Event] = field(default_factory=dict)
     _open: dict[tuple[str, str], _OpenCall] = field(default_factory=dict)
-    _early: dict[tuple[str, str], tuple[str, bool]] = field(default_factory=dict)
+    _early: dict[tuple[str, str], tuple[str, bool, str | None, bool, bool]] = field(default_factory=dict)
     _seen: set[tuple[str, str]] = field(default_factory=set)
     _latest: dict[tuple[str, str | None], datetime] = field(default_factory=dict)
 
@@ -71,19 +72,20 @@ class Recorder:
         name = events.SUBAGENT_START if self.agent_id else events.SESSION_START
         self.note(name, key=f"{self.session_id} {self.agent_id}", timed=False)
 
-    def prompt(self, text: str) -> None:
+    def prompt(self, text: str, is_machine_made: bool = False) -> None:
         prompt = prompt_excerpt(text)
         if self.agent_id:
             self.note(events.SUBAGENT_START, f"{self.session_id} {self.agent_id}", timed=False, prompt=prompt)
         else:
-            self.note(events.PROMPT, prompt, prompt=prompt)
+            self.note(events.PROMPT, prompt, prompt=prompt, is_machine_made=is_machine_made)
 
-    def stop(self, message_id: str, reply: str) -> None:
+    def stop(self, message_id: str, reply: str, background_jobs: int | None = None) -> None:
         """The agent hands back, with this response."""
         name = events.SUBAGENT_STOP if self.agent_id else events.STOP
         tokens = self._context_tokens(self.session_id, message_id)
         timed = len(message_id) < UNIQUE_ID_CHARS
-        self.note(name, message_id, timed, reply=reply_excerpt(reply) or None, context_tokens=tokens)
+        excerpt = reply_excerpt(reply) or None
+        self.note(name, message_id, timed, reply=excerpt, context_tokens=tokens, background_jobs=background_jobs)
 
     def note(self, event_name: str, key: str = "", timed: bool = True, **fields: Any) -> None:
         """A fork copies lines with their ids and times, so an event id made of those finds the copies."""
@@ -92,7 +94,9 @@ class Recorder:
             self._seen.add((self.session_id, event_id))
             self._add(event_id, event_name, Payload(**fields))
 
-    def call(self, turn: str, model_name: str | None, call_id: str, name: str, arguments: object) -> None:
+    def call(
+        self, turn: str, model_name: str | None, call_id: str, name: str, arguments: object, cwd: str | None = None
+    ) -> None:
         key = self._call_key(call_id)
         if key in self._seen:
             return
@@ -101,21 +105,30 @@ class Recorder:
         if event is None:
             event = self._add(self._global_id(call_id), events.BATCH, Payload(model=model_name, message_id=turn))
             self._turns[self.session_id, self.agent_id, turn] = event
-        event.payload.tool_calls.append(call := Call(name[:200] or "unknown", call_id[:200]))
+        event.payload.tool_calls.append(call := Call(name[:200] or "unknown", call_id[:200], cwd=cwd))
         self._open[key] = _OpenCall(event, call, arguments, self.at)
         if key in self._early:
             self.result(call_id, *self._early.pop(key))
 
-    def result(self, call_id: str, text: str, is_error: bool) -> None:
+    def result(
+        self,
+        call_id: str,
+        text: str,
+        is_error: bool,
+        job: str | None = None,
+        is_pending: bool = False,
+        is_interrupt: bool = False,
+    ) -> None:
         key = self._call_key(call_id)
         if opened := self._open.pop(key, None):
-            opened.call.is_error = is_error
+            opened.call.is_error, opened.call.is_interrupt = is_error, is_interrupt
+            opened.call.job, opened.call.is_pending = job, is_pending
             elapsed = (self.at - opened.started_at) // timedelta(milliseconds=1)
             opened.call.duration_ms = elapsed if 0 < elapsed < 2**31 else None
             opened.event.received_at = max(opened.event.received_at, self.at)
             trim_call(opened.call, opened.arguments, text)
         elif key not in self._seen:
-            self._early[key] = text[:100_000], is_error
+            self._early[key] = text[:100_000], is_error, job, is_pending, is_interrupt
             if len(self._early) > _HELD_EARLY_RESULTS:
                 del self._early[next(iter(self._early))]
 
@@ -170,7 +183,7 @@ class Recorder:
                 trim_call(call, opened.arguments, NO_RESULT)
 
     def _add(self, event_id: str, event_name: str, payload: Payload) -> Event:
-        payload.cwd, payload.git_branch = self.cwd, self.git_branch
+        payload.cwd, payload.git_branch, payload.repository = self.cwd, self.git_branch, self.repository
         payload.permission_mode = None if self.agent_id else self.permission_mode
         event = Event(event_id, self.session_id, self.agent_id, event_name, self.at, self.host, "import", payload)
         self._events.append(event)
