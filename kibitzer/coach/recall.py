@@ -16,7 +16,7 @@ from kibitzer.home import Home
 from kibitzer.sources.events import Event
 from kibitzer.store import journal, snapshots
 from kibitzer.store.snapshots import HISTORY_TABLES, History
-from kibitzer.store.staging import Derivation
+from kibitzer.store.staging import Deriver
 from kibitzer.tables import Connection
 
 # Each relation's rows, as JSON.
@@ -93,7 +93,9 @@ class Historian:
         records, _, _ = journal.read(self._home.journals / name)
         recorded = {record.event_id: record for record in records if isinstance(record, Event)}
         events = [event for event in recorded.values() if event.received_at < until]
-        calls = Derivation(events[0], frozen_classifiers(self._home)).all_calls(events) if events else []
+        calls = (
+            Deriver.starting_with(events[0]).add(events, frozen_classifiers(self._home)).tool_calls if events else []
+        )
         columns = columns_named_in(" ".join(sql(f"history/{table}") for table in HISTORY_TABLES))
         load_calls(connection, calls, columns)
         rows = {table: msgspec.json.decode(_as_json(connection, table)) for table in HISTORY_TABLES}

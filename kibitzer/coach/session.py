@@ -19,7 +19,8 @@ _ECHO_SECONDS = 5
 class Session:
     def __init__(self, home: Home, session_id: str, classifier_for: ClassifierFor) -> None:
         self.id = session_id
-        self.timeline = Timeline(session_id, classifier_for)
+        self.timeline = Timeline(session_id)
+        self._classifier_for = classifier_for
         self.pacing: dict[str | None, Pacing] = defaultdict(Pacing)
         self.findings: dict[tuple[str | None, str], Finding] = {}
         self._path = journal.journal_path(home, session_id)
@@ -76,7 +77,7 @@ class Session:
         elif isinstance(record, Event) and record.event_id not in self._event_ids:
             self._event_ids.add(record.event_id)
             self._latest.append(record)
-            return self.timeline.add(record)
+            return self.timeline.add(record, self._classifier_for).tool_calls
         return []
 
 

@@ -35,6 +35,7 @@ def _schema(patterns: Schema) -> Schema:
                 "hosts": _Lines,
                 "servers": _Lines,
                 "programs": _Lines,
+                "blq_commands": _Lines,
                 "tools": _Lines,
                 "offers": {"*": Line},
             }

@@ -7,7 +7,7 @@ so it stands in for its imported twin. Clocks are compared only for events that 
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from kibitzer.derive.timeline import completed
+from kibitzer.derive.turns import completed
 from kibitzer.sources import events
 from kibitzer.sources.events import Call, Event
 

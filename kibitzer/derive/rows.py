@@ -1,12 +1,41 @@
-"""A row of `tool_calls`. The schema's comments describe each column."""
+"""The rows of `tool_calls`, `moments` and `prompts`. The schema's comments describe each column."""
 
 from datetime import datetime
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from kibitzer.sources.events import Imported
+
+Kind = Literal["session_start", "prompt", "after_turn", "stop"]
+Listener = Literal["agent", "person"]
+
+
+class Situation(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """Where a thread stands. Calls and moments both record it."""
+
+    session_id: str
+    agent_id: str | None
+    thread: int
+    prompt_number: int
+    context_number: int
+    host: str
+    model: str | None
+    mode: str
+    mode_switches: int
+    project: str | None
+    open_todos: int
+    offers: dict[str, str]
+    permission_mode: str | None = None
+    prompt: str | None = None
+    context_tokens: int | None = None
+    declared_test_command: str | None = None
+    has_commit_hook: bool | None = None
+    outside_check_at: datetime | None = None
+    outside_failure: str | None = None
+    git_branch: str | None = None
+    git_dirty: bool | None = None
 
 
 class ShellStep(Struct, gc=False):
@@ -17,14 +46,9 @@ class ShellStep(Struct, gc=False):
     partial: bool
 
 
-class ToolCall(Struct, kw_only=True, omit_defaults=True, gc=False):
-    # Where it stands.
-    session_id: str
-    agent_id: str | None
-    thread: int
+class ToolCall(Situation, kw_only=True, omit_defaults=True, gc=False):
     sequence_number: int
     turn_number: int
-    prompt_number: int
     tool_use_id: str
     message_id: str | None
     called_at: datetime
@@ -45,6 +69,8 @@ class ToolCall(Struct, kw_only=True, omit_defaults=True, gc=False):
     changed_lines: int | None = None
     renamed_from: str | None = None
     renamed_to: str | None = None
+    added_text: str | None = None
+    removed_text: str | None = None
     # How it ended.
     outcome: str
     failed: bool
@@ -54,38 +80,58 @@ class ToolCall(Struct, kw_only=True, omit_defaults=True, gc=False):
     output_hash: int
     output_chars: int
     duration_ms: int | None = None
+    waited_ms: int | None = None
     # The file on disk.
     fingerprint: int | None = None
     uses_tabs: bool | None = None
     test_file: str | None = None
     imports: list[Imported] | None = None
-    # The situation.
-    host: str
-    model: str | None
-    mode: str
-    permission_mode: str | None
-    mode_switches: int
-    project: str | None
-    prompt: str | None
-    open_todos: int
-    offers: dict[str, str]
-    declared_test_command: str | None = None
-    has_commit_hook: bool | None = None
-    outside_check_at: datetime | None = None
-    outside_failure: str | None = None
-    git_branch: str | None = None
-    git_dirty: bool | None = None
-    # When patterns are due.
+    mismatch: str | None = None
     tags: list[str] = []
-    # Set on the last call of a turn after which advice can be heard.
+    # Copied from the moment that follows the call, if one does.
     triggers: list[str] | None = None
     new_calls: int | None = None
-    context_number: int = 1
-    context_tokens: int | None = None
-    added_text: str | None = None
-    removed_text: str | None = None
-    mismatch: str | None = None
-    waited_ms: int | None = None
+
+
+class Moment(Situation, kw_only=True, omit_defaults=True, gc=False):
+    moment_number: int
+    moment: Kind
+    happened_at: datetime
+    sequence_number: int
+    turn_number: int
+    listeners: list[Listener]
+    triggers: list[str]
+    new_calls: int
+    tool_use_id: str | None = None
+    source: str | None = None
+    agent_type: str | None = None
+    last_reply: str | None = None
+    background_jobs: int | None = None
+
+
+class Prompt(Struct, gc=False):
+    session_id: str
+    prompt_number: int
+    prompted_at: datetime
+    text: str | None
+
+
+class Rows(Struct, gc=False):
+    """What some events made. A call replaces any earlier one with its thread and number."""
+
+    tool_calls: list[ToolCall] = []
+    moments: list[Moment] = []
+    prompts: list[Prompt] = []
+
+    def extend(self, other: "Rows") -> None:
+        self.tool_calls += other.tool_calls
+        self.moments += other.moments
+        self.prompts += other.prompts
+
+    def latest(self) -> "Rows":
+        """Without the calls that were replaced."""
+        calls = {(call.thread, call.sequence_number): call for call in self.tool_calls}
+        return Rows([calls[key] for key in sorted(calls)], self.moments, self.prompts)
 
 
 def thread_key(session_id: str, agent_id: str | None) -> int:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from kibitzer.bundle import sql_with
 from kibitzer.derive.rows import ToolCall
-from kibitzer.derive.timeline import MAX_WINDOW
+from kibitzer.derive.state import MAX_WINDOW
 from kibitzer.engine.setup import Rule
 from kibitzer.home import digest
 from kibitzer.tables import literal

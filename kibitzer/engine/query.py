@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 
 from kibitzer.derive.classifier import known_actions
-from kibitzer.derive.timeline import MAX_WINDOW
+from kibitzer.derive.state import MAX_WINDOW
 from kibitzer.engine.calls import call_types
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.tables import Connection, fetch_column, literal

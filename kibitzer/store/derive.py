@@ -16,7 +16,7 @@ from kibitzer.home import Home
 from kibitzer.sources.events import Event
 from kibitzer.store import snapshots
 from kibitzer.store.follow import judge_findings
-from kibitzer.store.staging import Derivation, stage
+from kibitzer.store.staging import DERIVED_TABLES, Deriver, stage, stage_derived
 from kibitzer.tables import Connection
 
 _SESSIONS_AT_A_TIME = 50
@@ -53,15 +53,27 @@ def derive_again(home: Home, store: Connection, session_ids: Sequence[str]) -> N
         threads: dict[int, list[ToolCall]] = defaultdict(list)
         with tempfile.TemporaryDirectory(dir=home.run, prefix="staging-") as name:
             for events in stored_events(store, batch).values():
-                derivation = Derivation(events[0], classifier_for)
-                calls = derivation.all_calls(in_order(events))
-                stage(Path(name), "tool_calls", calls)
-                stage(Path(name), "sessions", [derivation.session_row()])
-                for call in calls:
+                derivation = Deriver.starting_with(events[0])
+                rows = derivation.add(in_order(events), classifier_for)
+                rows.extend(derivation.finish(classifier_for))
+                stage_derived(Path(name), rows)
+                stage(Path(name), "sessions", [derivation.session])
+                for call in rows.tool_calls:
                     threads[call.thread].append(call)
-            load_staged(store, [Path(name)], "tool_calls", "sessions")
+            load_staged(store, [Path(name)], *DERIVED_TABLES, "sessions")
         store.execute(sql("store/replace_calls"))
         judge_findings(home, store, batch, threads)
+
+
+def add_imported(home: Home, store: Connection, folders: Sequence[Path]) -> None:
+    """All that follows from the events that load_import.sql has stored."""
+    for table in DERIVED_TABLES:
+        store.execute(
+            f"INSERT INTO {table} FROM ({staged_rows(store, folders, table)}) WHERE session_id IN (FROM fresh)"
+        )
+    # Sessions that were stored before, or that lost copied events, are derived from the store.
+    derive_again(home, store, tables.fetch_column(store, "FROM touched EXCEPT FROM fresh"))
+    renew_history(home, store)
 
 
 def renew_history(home: Home, store: Connection) -> None:

@@ -7,10 +7,11 @@ from pathlib import Path
 import msgspec
 
 from kibitzer import files
-from kibitzer.derive.rows import ToolCall
+from kibitzer.derive.rows import Rows, ToolCall
 from kibitzer.derive.timeline import ClassifierFor, Timeline
-from kibitzer.sources.events import Event
+from kibitzer.sources.events import Event, Usage
 
+DERIVED_TABLES = Rows.__struct_fields__
 _ENCODER = msgspec.json.Encoder()
 
 
@@ -27,37 +28,82 @@ class SessionRow(msgspec.Struct):
     rules: str = ""
 
 
-class Derivation:
-    """One session's events in, its calls and its row of `sessions` out."""
+class Deriver(msgspec.Struct):
+    """One session's events in, its rows out."""
 
-    def __init__(self, first: Event, classifier_for: ClassifierFor) -> None:
-        self._timeline = Timeline(first.session_id, classifier_for)
-        self._classifier_for = classifier_for
-        self._row = SessionRow(first.session_id, first.host, first.received_at, first.received_at)
+    timeline: Timeline
+    session: SessionRow
 
-    def add(self, event: Event) -> list[ToolCall]:
-        row = self._row
-        row.started_at, row.ended_at = (
-            min(row.started_at, event.received_at),
-            max(row.ended_at, event.received_at),
-        )
-        row.seen_live |= event.origin != "import"
-        if not row.project:
-            row.project, row.root = event.payload.project, event.payload.root
-        return self._timeline.add(event)
+    @classmethod
+    def starting_with(cls, first: Event) -> "Deriver":
+        at = first.received_at
+        return cls(Timeline(first.session_id), SessionRow(first.session_id, first.host, at, at))
 
-    def all_calls(self, events: Iterable[Event]) -> list[ToolCall]:
-        rows = [*(row for event in events for row in self.add(event)), *self._timeline.finish()]
-        latest = {(row.thread, row.tool_use_id): row for row in rows}
-        return sorted(latest.values(), key=lambda row: (row.thread, row.sequence_number))
+    def add(self, events: Iterable[Event], classifier_for: ClassifierFor) -> Rows:
+        rows, session, timeline = Rows(), self.session, self.timeline
+        for event in events:
+            session.started_at = min(session.started_at, event.received_at)
+            session.ended_at = max(session.ended_at, event.received_at)
+            session.seen_live |= event.origin != "import"
+            if not session.project:
+                session.project, session.root = event.payload.project, event.payload.root
+            rows.extend(timeline.add(event, classifier_for))
+        self._count(classifier_for)
+        return rows.latest()
 
-    def session_row(self) -> SessionRow:
-        row = self._row
-        row.calls = sum(len(thread.numbered) for thread in self._timeline.threads.values())
-        row.prompts = self._timeline.prompts
-        row.rules = self._classifier_for(row.project, row.root).digest
-        return row
+    def finish(self, classifier_for: ClassifierFor) -> Rows:
+        rows = self.timeline.finish(classifier_for)
+        self._count(classifier_for)
+        return rows
+
+    def _count(self, classifier_for: ClassifierFor) -> None:
+        session = self.session
+        session.calls = sum(len(thread.numbered) for thread in self.timeline.threads.values())
+        session.prompts = self.timeline.prompts
+        session.rules = classifier_for(session.project, session.root).digest
+
+
+def by_session_id(events: Iterable[Event]) -> dict[str, list[Event]]:
+    grouped: dict[str, list[Event]] = {}
+    for event in events:
+        grouped.setdefault(event.session_id, []).append(event)
+    return grouped
 
 
 def stage(folder: Path, table: str, rows: Iterable[object]) -> None:
     files.append(folder / f"{table}.jsonl", _ENCODER.encode_lines(rows))
+
+
+def stage_derived(folder: Path, rows: Rows) -> None:
+    for table in DERIVED_TABLES:
+        stage(folder, table, getattr(rows, table))
+
+
+class Stager:
+    """Stages events as they are read, with all that follows from them."""
+
+    def __init__(self, folder: Path, classifier_for: ClassifierFor) -> None:
+        self._folder = folder
+        self._classifier_for = classifier_for
+        self._derivers: dict[str, Deriver] = {}
+
+    def add(self, events: list[Event], usage: list[Usage]) -> None:
+        for session_id, own in by_session_id(events).items():
+            deriver = self._derivers.setdefault(session_id, Deriver.starting_with(own[0]))
+            stage_derived(self._folder, deriver.add(own, self._classifier_for))
+        stage(self._folder, "hook_events", events)
+        stage(self._folder, "model_turns", usage)
+
+    def finish(self) -> None:
+        stage(self._folder, "sessions", [deriver.session for deriver in self._derivers.values()])
+
+
+class Derivation:
+    def __init__(self, first: Event, classifier_for: ClassifierFor) -> None:
+        self._deriver, self._classifier_for = Deriver.starting_with(first), classifier_for
+
+    def add(self, event: Event) -> list[ToolCall]:
+        return self._deriver.add([event], self._classifier_for).tool_calls
+
+    def session_row(self) -> SessionRow:
+        return self._deriver.session

@@ -7,8 +7,8 @@ SELECT
     coalesce(
         columns.comment,
         (
-            SELECT comment FROM duckdb_columns() AS own
-            WHERE own.table_name = 'findings' AND own.column_name = columns.column_name
+            SELECT arg_min(comment, own.table_name = 'tool_calls') FROM duckdb_columns() AS own
+            WHERE own.table_name IN ('findings', 'tool_calls') AND own.column_name = columns.column_name
         )
     ) AS comment
 FROM duckdb_columns() AS columns

@@ -22,3 +22,8 @@ WHERE findings.session_id = call.session_id
     AND findings.agent_id IS NOT DISTINCT FROM call.agent_id
     AND findings.tool_use_id = call.tool_use_id
     AND findings.sequence_number <> call.sequence_number;
+
+DELETE FROM moments WHERE session_id IN (SELECT session_id FROM staged_sessions);
+INSERT INTO moments FROM staged_moments;
+DELETE FROM prompts WHERE session_id IN (SELECT session_id FROM staged_sessions);
+INSERT INTO prompts FROM staged_prompts;

@@ -1,0 +1,89 @@
+"""A turn's calls as rows of `tool_calls`."""
+
+from typing import Any
+
+from kibitzer.bundle import vocabulary
+from kibitzer.derive.classifier import Classifier
+from kibitzer.derive.rows import ToolCall
+from kibitzer.derive.state import MAX_WINDOW, Thread
+from kibitzer.derive.turns import Turn
+from kibitzer.sources import events, outcomes
+from kibitzer.sources.events import Call, Event
+
+_PROMPT_CHARS = 300
+
+
+def add_calls(
+    turn: Turn, thread: Thread, situation: dict[str, Any], classifier: Classifier, root: str | None
+) -> list[ToolCall]:
+    turn_number = _turn_number(thread, turn.event)
+    for call in turn.calls:
+        row = _row(call, turn.event, thread, turn_number, situation)
+        classifier.describe(row, call.cwd or turn.event.payload.cwd, root)
+        if row.failed:
+            row.error_signature = outcomes.error_signature(call.tool_response, root)
+        row.tags = _tags(row, thread.calls)
+        thread.calls.append(row)
+        thread.numbered.add(call.tool_use_id)
+    rows = thread.calls[-len(turn.calls) :]
+    if len(thread.calls) > 2 * MAX_WINDOW:
+        del thread.calls[:-MAX_WINDOW]
+    return rows
+
+
+def _turn_number(thread: Thread, event: Event) -> int:
+    """Parallel calls that are reported one by one share the id of the model's response."""
+    if not thread.calls:
+        return 1
+    latest = thread.calls[-1]
+    if event.event_name != events.BATCH and latest.message_id and latest.message_id == event.payload.message_id:
+        return latest.turn_number
+    return latest.turn_number + 1
+
+
+def _row(call: Call, event: Event, thread: Thread, turn_number: int, situation: dict[str, Any]) -> ToolCall:
+    outcome, error_class = outcomes.outcome_and_class(call)
+    row = ToolCall(
+        **situation,
+        prompt=thread.prompt and thread.prompt[:_PROMPT_CHARS],
+        sequence_number=thread.calls[-1].sequence_number + 1 if thread.calls else 1,
+        turn_number=turn_number,
+        tool_use_id=call.tool_use_id,
+        message_id=event.payload.message_id,
+        called_at=event.received_at,
+        tool_name=call.tool_name,
+        arguments=call.tool_input,
+        input_hash=call.input_hash,
+        actions=[],
+        outcome=outcome,
+        failed=outcome == "error",
+        error_class=error_class,
+        output=call.tool_response or None,
+        output_hash=call.response_hash,
+        output_chars=call.response_chars,
+        duration_ms=call.duration_ms,
+        waited_ms=call.waited_ms,
+    )
+    if change := call.change:
+        row.changed_lines, row.added_text, row.removed_text = change.lines, change.added, change.removed
+        row.renamed_from, row.renamed_to = change.renamed_from, change.renamed_to
+    if disk := call.disk:
+        row.fingerprint, row.uses_tabs, row.mismatch = disk.fingerprint, disk.uses_tabs, disk.mismatch
+        row.test_file, row.imports = disk.test_file, disk.imports or None
+    return row
+
+
+def _tags(row: ToolCall, earlier: list[ToolCall]) -> list[str]:
+    """The words that a pattern's `due`, `skip_unless` and calls_since() can name."""
+    rules = vocabulary("situation")["tags"]
+    latest = earlier[-rules["repeat_within"] :]
+    facts = {
+        "failed": row.failed,
+        "file_tool": "shell" not in row.actions and any(action in rules["file_tool"] for action in row.actions),
+        "rename": row.renamed_from,
+        "stale_import": row.imports,
+        "repeat": any(row.input_hash == each.input_hash and row.output_hash == each.output_hash for each in latest),
+        "mode": row.mode_switches != (latest[-1].mode_switches if latest else 0),
+        "compacted": row.context_number != (latest[-1].context_number if latest else 1),
+    }
+    return [*row.actions, row.outcome, *(name for name, holds in facts.items() if holds)]
