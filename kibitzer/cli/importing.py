@@ -10,6 +10,10 @@ import click
 from kibitzer.cli.lessons import renew_profile
 from kibitzer.cli.options import HOST_CHOICE, format_option
 from kibitzer.cli.output import counted, note, print_rows, progress_bar
+from kibitzer.errors import KibitzerError
+from kibitzer.home import Home
+from kibitzer.sources.transcripts.formats import usual_folders
+from kibitzer.store.importer import import_transcripts
 
 
 @click.command("import")
@@ -21,10 +25,6 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
 
     Run it as often as you like: only what is new is added.
     """
-    from kibitzer.home import Home
-    from kibitzer.sources.transcripts.formats import usual_folders
-    from kibitzer.store.importer import import_transcripts
-
     home, started = Home.locate(), time.monotonic()
     if not paths:
         folders = usual_folders(os.environ, host)
@@ -36,7 +36,10 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
     for line in summary.skips.lines():
         note(line)
     if summary.calls and home.lessons.exists():
-        renew_profile()
+        try:
+            renew_profile()
+        except KibitzerError as error:
+            note(f"Your lesson profile was not updated: {error}")
     if output_format == "table":
         click.echo(
             f"Added {counted(summary.sessions, 'session')} and {counted(summary.calls, 'call')} from "

@@ -1,14 +1,20 @@
-"""The `lessons` commands."""
+"""The `lessons` commands. Those that need DuckDB import it late, so that the others start quickly."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
+import msgspec
 
 from kibitzer.cli.options import format_option
 from kibitzer.cli.output import counted, note, print_rows, printable
+from kibitzer.engine.setup import Setups
 from kibitzer.errors import unknown_name
+from kibitzer.home import Home
+from kibitzer.lessons import notebook, records, transfer
+from kibitzer.sources.workspace.project import current_place
+from kibitzer.store import lesson_log, live_sessions
 
 _COLUMNS = ["lesson_id", "taught_at", "topic", "level", "title", "feedback", "starred", "shared_by"]
 _FILE_TO_READ = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -25,10 +31,6 @@ def lessons(context: click.Context, output_format: str) -> None:
 
 
 def _print_lessons(words: Sequence[str], starred: bool, output_format: str) -> None:
-    import msgspec
-
-    from kibitzer.home import Home
-    from kibitzer.store import lesson_log
 
     found = [
         msgspec.structs.asdict(lesson)
@@ -61,10 +63,6 @@ def search(words: Sequence[str], output_format: str) -> None:
 @click.argument("lesson_id", metavar="ID", default="last")
 def show(lesson_id: str) -> None:
     """Print a lesson's card."""
-    from kibitzer.home import Home
-    from kibitzer.lessons import records
-    from kibitzer.store import lesson_log
-
     lesson = records.find(lesson_log.read(Home.locate()), lesson_id)
     sender = f", shared by {lesson.shared_by}" if lesson.shared_by else ""
     click.echo(printable(f"# {lesson.title}\n{lesson.topic}, {lesson.level}{sender}\n\n{lesson.body.expandtabs(4)}"))
@@ -75,10 +73,6 @@ def show(lesson_id: str) -> None:
 @click.option("--remove", is_flag=True, help="Take the star away.")
 def star(lesson_id: str, remove: bool) -> None:
     """Star a lesson."""
-    from kibitzer.home import Home
-    from kibitzer.lessons import records
-    from kibitzer.store import lesson_log
-
     with lesson_log.changing(Home.locate()) as log:
         lesson = records.find(log, lesson_id)
         lesson.starred = not remove
@@ -94,20 +88,13 @@ def star(lesson_id: str, remove: bool) -> None:
 )
 def feedback(lesson_id: str, answer: str) -> None:
     """Say whether you knew a lesson. That moves its topic's confidence by one."""
-    from kibitzer.home import Home
-    from kibitzer.lessons import records
-
     click.echo(
         records.give_feedback(Home.locate(), lesson_id, "know" if answer == "know" else "dont_know", datetime.now(UTC))
     )
 
 
 def renew_profile() -> None:
-    from kibitzer.engine.setup import Setups
-    from kibitzer.home import Home
-    from kibitzer.lessons import notebook
     from kibitzer.lessons.profile import learn_profile
-    from kibitzer.sources.workspace.project import current_place
 
     home, place = Home.locate(), current_place()
     stacks = learn_profile(home, Setups(home).current(*place).settings, place.project)
@@ -124,15 +111,10 @@ def renew_profile() -> None:
 @format_option
 def profile(topic: str | None, confidence: int | None, remove: bool, refresh: bool, output_format: str) -> None:
     """Show your topics, or set a TOPIC's CONFIDENCE from 0 to 10."""
-    from kibitzer.engine.setup import Setups
-    from kibitzer.home import Home
     from kibitzer.lessons import topics
-    from kibitzer.lessons.records import topic_name
-    from kibitzer.sources.workspace.project import current_place
-    from kibitzer.store import lesson_log
 
     home = Home.locate()
-    name = topic and topic_name(topic)
+    name = topic and records.topic_name(topic)
     if refresh or not lesson_log.log_path(home).exists():
         renew_profile()
     if name and confidence is not None:
@@ -155,10 +137,6 @@ def profile(topic: str | None, confidence: int | None, remove: bool, refresh: bo
 @click.option("--sender", default="anonymous", help="The name that the recipient sees.")
 def share(lesson_id: str, path: Path, sender: str) -> None:
     """Write a lesson to a FILE for someone else, without its session, project or paths."""
-    from kibitzer.home import Home
-    from kibitzer.lessons import records, transfer
-    from kibitzer.store import lesson_log
-
     transfer.share(records.find(lesson_log.read(Home.locate()), lesson_id), sender, path)
     click.echo(f"Wrote {path}. The card is the model's text: read it before you send it.")
 
@@ -167,9 +145,6 @@ def share(lesson_id: str, path: Path, sender: str) -> None:
 @click.argument("path", metavar="FILE", type=_FILE_TO_READ)
 def import_(path: Path) -> None:
     """Add a lesson that someone shared. It counts as taught, but not against the limit."""
-    from kibitzer.home import Home
-    from kibitzer.lessons import transfer
-
     lesson, is_new = transfer.import_shared(Home.locate(), path, datetime.now(UTC))
     click.echo(
         printable(
@@ -182,9 +157,6 @@ def import_(path: Path) -> None:
 @click.argument("path", metavar="FILE", type=_FILE_TO_WRITE)
 def backup(path: Path) -> None:
     """Write lessons, profile and notebook to one FILE."""
-    from kibitzer.home import Home
-    from kibitzer.lessons import transfer
-
     transfer.backup(Home.locate(), path)
     click.echo(f"Wrote {path}")
 
@@ -193,9 +165,6 @@ def backup(path: Path) -> None:
 @click.argument("path", metavar="FILE", type=_FILE_TO_READ)
 def restore(path: Path) -> None:
     """Read a backup. Lessons that you have now are kept."""
-    from kibitzer.home import Home
-    from kibitzer.lessons import transfer
-
     added, before = transfer.restore(Home.locate(), path, datetime.now(UTC))
     click.echo(f"Restored the profile and the notebook, and added {counted(added, 'lesson')}.")
     click.echo(f"What you had before is backed up in {before}")
@@ -206,11 +175,7 @@ def restore(path: Path) -> None:
 def why(session_id: str | None) -> None:
     """Say why the next stop will or will not cue a lesson."""
     from kibitzer.coach.session import open_session
-    from kibitzer.engine.setup import Setups
-    from kibitzer.home import Home
     from kibitzer.lessons.teacher import Teacher
-    from kibitzer.sources.workspace.project import current_place
-    from kibitzer.store import live_sessions
 
     home, place = Home.locate(), current_place()
     running = live_sessions.current(home, place.project, session_id)

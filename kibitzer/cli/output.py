@@ -10,10 +10,12 @@ from itertools import islice
 from typing import Any
 
 import click
+import msgspec
 
 MAX_TABLE_ROWS = 1000
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+_JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 
 Row = Mapping[str, Any]
 
@@ -41,7 +43,7 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda *_: None
         return
-    from rich.console import Console
+    from rich.console import Console  # slow to import, and only a terminal needs it
     from rich.progress import Progress
 
     # No refresh thread: import forks its workers while the bar is up.
@@ -51,9 +53,8 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def _encoded(value: object) -> str:
-    import msgspec
-
-    return msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value).decode()
+    """JSON allows some control characters as they are; a terminal would obey them."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", _JSON.encode(value).decode())
 
 
 def _text(value: object) -> str:
@@ -70,11 +71,13 @@ def _json(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
 
 
 def _csv(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
+    shown = printable if sys.stdout.isatty() else str
+
     def cell(value: object) -> str:
         is_formula = isinstance(value, str) and (
             value.lstrip()[:1] in ("=", "+", "-", "@") or value[:1] in ("\t", "\r")
         )
-        return "'" * is_formula + _text(value)
+        return "'" * is_formula + shown(_text(value))
 
     writer = csv.writer(sys.stdout, lineterminator="\r\n")
     writer.writerow(map(cell, columns))
@@ -92,7 +95,7 @@ def _markdown(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
 
 
 def _table(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
-    from rich import box
+    from rich import box  # slow to import, and the other formats do without it
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from kibitzer import files, tables
+from kibitzer import files
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
-from kibitzer.tables import Connection
+
+if TYPE_CHECKING:
+    from kibitzer.tables import Connection
 
 FORMAT = 1
 MAX_LOG_BYTES = 50_000_000
@@ -63,7 +65,7 @@ def read(home: Home) -> LessonLog:
             else LessonLog(FORMAT)
         )
     except (msgspec.DecodeError, RecursionError) as error:
-        raise KibitzerError(f"{path}: {error}. Mend it, or move it aside and run `kibitzer lessons restore`") from None
+        raise KibitzerError(f"{path}: {error}. Fix it, or move it aside and run `kibitzer lessons restore`") from None
     require_known_format(path, log.format)
     return log
 
@@ -86,7 +88,9 @@ def changing(home: Home) -> Iterator[LessonLog]:
         files.replace(log_path(home), msgspec.json.encode(log))
 
 
-def copy_to(connection: Connection, log: LessonLog) -> None:
+def copy_to(connection: "Connection", log: LessonLog) -> None:
+    from kibitzer import tables  # DuckDB is slow to import, and reading the log does without it
+
     connection.execute("DELETE FROM lessons; DELETE FROM lesson_profile")
     tables.insert(connection, "lessons", log.lessons)
     profile = [{"topic": topic, "confidence": confidence} for topic, confidence in log.profile.items()]

@@ -7,7 +7,7 @@ from kibitzer import tables
 from kibitzer.bundle import sql
 from kibitzer.home import Home
 from kibitzer.store import database, snapshots
-from kibitzer.store.derive import derive_again, load_staged, renew_history, staged_rows
+from kibitzer.store.derive import add_imported, load_staged
 from kibitzer.tables import Connection
 
 
@@ -24,11 +24,7 @@ def load(home: Home, folders: Sequence[Path]) -> tuple[int, int, int]:
         before = _totals(store)
         load_staged(store, folders, "hook_events", "sessions", "model_turns", "imported_files")
         store.execute(sql("store/load_import"))
-        calls = staged_rows(store, folders, "tool_calls")
-        store.execute(f"INSERT INTO tool_calls FROM ({calls}) WHERE session_id IN (FROM fresh)")
-        # Sessions that were stored before, or that lost copied events, are numbered anew from the store.
-        derive_again(home, store, tables.fetch_column(store, "FROM touched EXCEPT FROM fresh"))
-        renew_history(home, store)
+        add_imported(home, store, folders)
         after = _totals(store)
         [forgotten] = tables.fetch_column(store, "SELECT count(*) FROM forgotten_up_to")
     return after[0] - before[0], after[1] - before[1], forgotten

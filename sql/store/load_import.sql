@@ -52,6 +52,7 @@ USING (
         max(input_tokens) AS input_tokens,
         max(output_tokens) AS output_tokens,
         max(cache_write_tokens) AS cache_write_tokens,
+        max(cache_write_1h_tokens) AS cache_write_1h_tokens,
         max(cache_read_tokens) AS cache_read_tokens,
         min(responded_at) AS responded_at
     FROM staged_model_turns AS staged
@@ -64,10 +65,13 @@ USING (
 WHEN MATCHED AND (
     new.input_tokens > model_turns.input_tokens OR new.output_tokens > model_turns.output_tokens
     OR new.cache_write_tokens > model_turns.cache_write_tokens OR new.cache_read_tokens > model_turns.cache_read_tokens
+    OR new.cache_write_1h_tokens > coalesce(model_turns.cache_write_1h_tokens, -1)
 ) THEN UPDATE SET
+    dollars = NULL,
     input_tokens = greatest(new.input_tokens, model_turns.input_tokens),
     output_tokens = greatest(new.output_tokens, model_turns.output_tokens),
     cache_write_tokens = greatest(new.cache_write_tokens, model_turns.cache_write_tokens),
+    cache_write_1h_tokens = greatest(new.cache_write_1h_tokens, model_turns.cache_write_1h_tokens),
     cache_read_tokens = greatest(new.cache_read_tokens, model_turns.cache_read_tokens)
 WHEN NOT MATCHED THEN INSERT BY NAME;
 
