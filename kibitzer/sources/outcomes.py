@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 from kibitzer.bundle import vocabulary
 from kibitzer.sources.events import Call
@@ -12,10 +13,19 @@ NOT_APPLIED = "[the patch was not applied]"
 _VOLATILE = re.compile(r"\x1b\[[\d;]*m|\b[0-9a-f]{7,}\b|\d+")
 
 
+class _Class(NamedTuple):
+    name: str
+    outcome: str
+    text: re.Pattern[str]
+    command: re.Pattern[str]
+
+
 @cache
-def _classes() -> list[tuple[re.Pattern[str], str, str]]:
-    entries = vocabulary("outcomes")["class"]
-    return [(re.compile(entry["text"]), entry.get("outcome", "error"), entry["name"]) for entry in entries]
+def _classes() -> list[_Class]:
+    return [
+        _Class(rule["name"], rule.get("outcome", "error"), *map(re.compile, (rule["text"], rule.get("command", ""))))
+        for rule in vocabulary("outcomes")["class"]
+    ]
 
 
 @cache
@@ -26,6 +36,11 @@ def _proofs() -> list[re.Pattern[str]]:
 @cache
 def _output_rule(name: str) -> re.Pattern[str]:
     return re.compile(vocabulary("outcomes")["output"][name])
+
+
+def failure_text(exit_code: int, output: str) -> str:
+    """A failed command's result as Claude Code words it, which is how the rules expect it."""
+    return f"Exit code {exit_code}\n{output}"
 
 
 def proves_failure(response: str) -> bool:
@@ -40,9 +55,12 @@ def outcome_and_class(call: Call) -> tuple[str, str | None]:
     if call.is_interrupt:
         return "cancelled", "interrupted"
     if not call.is_error:
-        return "ok", None
-    found = ((outcome, name) for text, outcome, name in _classes() if text.search(call.tool_response))
-    return next(found, ("error", "other"))
+        return ("cancelled", "no_result") if call.is_pending else ("ok", None)
+    command = str(call.tool_input.get("command"))
+    for rule in _classes():
+        if rule.command.search(command) and rule.text.search(call.tool_response):
+            return rule.outcome, rule.name
+    return "error", "other"
 
 
 def error_signature(output: str, root: str | None) -> str | None:
