@@ -21,6 +21,7 @@ CLIENTS = {
     "claude": "@anthropic-ai/claude-code@2.1.358",
     "codex": "@openai/codex@0.177.4",
     "gemini": "@google/gemini-cli@0.72.0",
+    "copilot": "@github/copilot@1.0.102",
 }
 
 

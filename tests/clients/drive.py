@@ -35,6 +35,11 @@ def point_at_mock(kind, url, home, project):
             },
             ".gemini/trustedFolders.json": {project: "TRUST_FOLDER"},
         }
+    elif kind == "copilot":
+        provider = {"TYPE": "anthropic", "BASE_URL": url, "API_KEY": "dummy"}
+        environment = {"COPILOT_OFFLINE": "true", "COPILOT_MODEL": "claude-sonnet-4-5", "COPILOT_AUTO_UPDATE": "false"}
+        environment |= {f"COPILOT_PROVIDER_{name}": value for name, value in provider.items()}
+        written = {".copilot/config.json": {"trustedFolders": [project]}}
     else:
         quiet = ["DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"]
         environment = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": url, **dict.fromkeys(quiet, "1")}
