@@ -26,6 +26,20 @@ def first_value(start: bytes, key: str) -> str | None:
     return found[1].decode(errors="replace") if found else None
 
 
+def count(raw: Mapping[str, Any], key: str) -> int:
+    value = raw.get(key)
+    return value if isinstance(value, int) else 0
+
+
+def tables(given: object) -> list[Raw]:
+    """The tables in a list; none if it is no list."""
+    return [item for item in given if isinstance(item, dict)] if isinstance(given, list) else []
+
+
+def renamed(table: Mapping[str, Any], names: Mapping[str, str]) -> Raw:
+    return {names.get(key, key): value for key, value in table.items()}
+
+
 def lookup(document: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
     """The table under some keys; empty if anything else is there."""
     table: Any = document

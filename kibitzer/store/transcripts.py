@@ -1,10 +1,12 @@
 """Finding transcripts, and reading one session's files into staged rows. This is what import's workers run."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from datetime import UTC, datetime
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from kibitzer import files
@@ -12,11 +14,17 @@ from kibitzer.engine.setup import frozen_classifiers
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.sources.events import Event, Usage
-from kibitzer.sources.transcripts.claude import session_of
-from kibitzer.sources.transcripts.formats import READERS, format_of
+from kibitzer.sources.transcripts.formats import FORMATS, NOT_JSON, Identity, identify
 from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.workspace.project import Place, find_place
-from kibitzer.store.staging import Derivation, stage
+from kibitzer.store.staging import Stager, stage
+
+# Raise it when the readers find more in a file, so that files imported earlier are read again.
+_READERS_VERSION = 2
+_TRANSCRIPT_NAME = re.compile(r"(?i)\.(?:jsonl?|ndjson|gz|zstd?|xz)$")
+# What the hosts keep beside their transcripts.
+_COMPANION_NAME = re.compile(r"\.meta\.json$|^sessions-index\.json$|\.db-(?:wal|shm)$")
+_UNSEARCHED_FOLDERS = (".git", "node_modules", "tool-results")
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,28 @@ class Transcript:
     @property
     def record(self) -> dict[str, str]:
         """Its row of `imported_files`."""
-        return {"path_hash": digest(self.path), "stamp": f"{self.modified}:{self.size}"}
+        return {"path_hash": digest(self.path), "stamp": f"{_READERS_VERSION}:{self.modified}:{self.size}"}
+
+    @cached_property
+    def identity(self) -> Identity | str | OSError | KibitzerError:
+        """What it holds, or else why it is not read."""
+        try:
+            return identify(self.path) if self.path.is_file() else "pipes and devices"
+        except (OSError, KibitzerError) as error:
+            return error
+
+    @property
+    def session_id(self) -> str:
+        return self.identity.session_id if isinstance(self.identity, Identity) else str(self.path)
+
+    @property
+    def agent_id(self) -> str | None:
+        return self.identity.agent_id if isinstance(self.identity, Identity) else None
+
+    @property
+    def started_at(self) -> datetime:
+        stated = self.identity.started_at if isinstance(self.identity, Identity) else None
+        return stated or datetime.fromtimestamp(self.modified / 1e9, UTC)
 
 
 @dataclass
@@ -52,48 +81,86 @@ class Skips:
 
 
 def find_transcripts(paths: Iterable[Path], skips: Skips) -> list[Transcript]:
-    found: dict[Path, None] = {}
+    """The files to read or to report: all that were named, and from folders all that may be transcripts."""
+    found: dict[Path, Transcript] = {}
+    searched: set[str] = set()
     for given in map(Path.resolve, paths):
-        if not given.is_dir():
-            found[given] = None
-        walk = os.walk(given, onerror=lambda error: skips.add("unreadable folders", Path(error.filename)))
-        for folder, _, names in walk if given.is_dir() else ():
-            found |= {Path(folder, name): None for name in sorted(names) if _may_be_a_transcript(name.lower())}
-    return [Transcript(path, stamp[1], stamp[0]) for path in found if (stamp := files.stamp(path))]
+        for path in _files_under(given, searched, skips) if given.is_dir() else [given]:
+            is_expected = path == given or _TRANSCRIPT_NAME.search(path.name)
+            if transcript := _stamped(path):
+                if is_expected or transcript.identity not in (NOT_JSON, "empty files", "pipes and devices"):
+                    found[path] = transcript
+            elif is_expected:
+                skips.add("unreadable files (a broken link, or no permission)", path)
+    return list(found.values())
 
 
-def _may_be_a_transcript(name: str) -> bool:
-    return name.endswith(".jsonl") or (name.endswith(".json") and "session" in name)
+def _files_under(top: Path, searched: set[str], skips: Skips) -> Iterator[Path]:
+    def report(error: OSError) -> None:
+        skips.add("unreadable folders", Path(error.filename))
+
+    for folder, folders, names in os.walk(top, onerror=report, followlinks=True):
+        if (real := os.path.realpath(folder)) in searched:
+            folders.clear()
+            continue
+        searched.add(real)
+        folders[:] = sorted(name for name in folders if name not in _UNSEARCHED_FOLDERS)
+        yield from (Path(real, name) for name in sorted(names) if not _COMPANION_NAME.search(name))
+
+
+def _stamped(path: Path) -> Transcript | None:
+    if not (stamp := files.stamp(path)):
+        return None
+    # An open SQLite database has its latest changes in a second file.
+    log = files.stamp(f"{path}-wal")
+    if log and log[1]:
+        return Transcript(path, stamp[1] + log[1], max(stamp[0], log[0]))
+    return Transcript(path, stamp[1], stamp[0])
 
 
 def by_session(transcripts: Iterable[Transcript]) -> list[list[Transcript]]:
-    """Each session's files, subagents' own files first: they are fuller than their parent's progress lines."""
+    """Each session's files, ending with its own. A subagent of a subagent belongs to the session at the top."""
+    transcripts = list(transcripts)
+    parents = {each.agent_id: each.session_id for each in transcripts if each.agent_id}
     groups = defaultdict(list)
     for transcript in transcripts:
-        try:
-            groups[session_of(transcript.path)].append(transcript)
-        except OSError:
-            groups[str(transcript.path)].append(transcript)  # reading it reports the cause
-    return [sorted(group, key=lambda each: not each.path.name.startswith("agent-")) for group in groups.values()]
+        session_id, passed = transcript.session_id, set()
+        while transcript.agent_id and session_id in parents and session_id not in passed:
+            passed.add(session_id)
+            session_id = parents[session_id]
+        groups[session_id].append(transcript)
+    # A nested subagent starts after its parent, so the last file names the session even if its own is missing.
+    return [sorted(group, key=_reading_order, reverse=True) for group in groups.values()]
+
+
+def _reading_order(transcript: Transcript) -> tuple[bool, datetime, int]:
+    """The session's own file first, since a subagent's may begin with a copy of it; of two copies, the fuller."""
+    return transcript.agent_id is not None, transcript.started_at, -transcript.size
 
 
 def read_session(
     group: Iterable[Transcript], skips: Skips, done: list[Transcript]
 ) -> Iterator[tuple[list[Event], list[Usage]]]:
     """Events in order, with their project, a bounded number at a time."""
-    recorder = Recorder()
+    transcripts = sorted(group, key=_reading_order)
+    recorder = Recorder(agents_with_files=frozenset(each.agent_id for each in transcripts if each.agent_id))
     places: dict[str, Place] = {}
-    for transcript in group:
-        path, events_before = transcript.path, recorder.lines_used
+    for transcript in transcripts:
+        path, identity = transcript.path, transcript.identity
         try:
-            host = format_of(path) if path.is_file() else None
-            if host:
-                recorder.host = host
-                for _ in READERS[host](path, recorder):
+            if isinstance(identity, Exception):
+                raise identity
+            if isinstance(identity, str):
+                skips.add(identity, path)
+            else:
+                session_id = transcripts[0].session_id if identity.agent_id else identity.session_id
+                recorder.begin_file(identity.host, session_id, identity.agent_id, transcript.started_at)
+                for _ in FORMATS[identity.host].read_transcript(path, recorder):
                     yield _placed(recorder.drain(everything=False), places)
+                recorder.end_file()
+                if not recorder.found:
+                    skips.add("files with no messages", path)
             done.append(transcript)
-            if recorder.lines_used == events_before:
-                skips.add("files with no messages" if transcript.size else "empty files", path)
         except (OSError, KibitzerError) as error:
             skips.add(f"unreadable files ({getattr(error, 'strerror', None) or error})", path)
         for reason, count in recorder.skipped.items():
@@ -121,16 +188,9 @@ def stage_sessions(home: Home, groups: list[list[Transcript]], folder: Path) -> 
     folder.mkdir()
     for group in groups:
         done: list[Transcript] = []
-        derivations: dict[str, Derivation] = {}
+        stager = Stager(folder, classifier_for)
         for events, usage in read_session(group, skips, done):
-            calls = []
-            for event in events:
-                if event.session_id not in derivations:
-                    derivations[event.session_id] = Derivation(event, classifier_for)
-                calls += derivations[event.session_id].add(event)
-            stage(folder, "hook_events", events)
-            stage(folder, "tool_calls", calls)
-            stage(folder, "model_turns", usage)
-        stage(folder, "sessions", [derivation.session_row() for derivation in derivations.values()])
+            stager.add(events, usage)
+        stager.finish()
         stage(folder, "imported_files", [transcript.record for transcript in done])
     return skips

@@ -9,14 +9,25 @@ import msgspec
 from msgspec import Struct
 
 from kibitzer.errors import KibitzerError
-from kibitzer.sources import events, lines
+from kibitzer.sources import events, jobs, lines
 from kibitzer.sources.documents import read_document
+from kibitzer.sources.events import Workspace
+from kibitzer.sources.raw import Environment, first_value, text, user_home
 from kibitzer.sources.transcripts.recorder import Recorder
-from kibitzer.sources.trim import prompt_excerpt
+from kibitzer.sources.trim import response_text
 
+_MESSAGE = re.compile(rb'"type"\s*:\s*"(?:user|assistant|progress|summary)"')
+_LOG_SIGN = re.compile(rb'"_audit_timestamp"|"parent_tool_use_id"\s*:|"subtype"\s*:\s*"init"')
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "Caveat: The messages below")
+_MACHINE_SOURCES = ("system", "loop_wakeup", "schedule_wakeup")
 _MODE_AFTER = {"ExitPlanMode": "default", "EnterPlanMode": "plan"}
 _MODE_FROM_ATTACHMENT = {"plan_mode": "plan", "plan_mode_exit": "default"}
+# The client writes these once the agent has handed back.
+_AFTER_A_STOP = ("stop_hook_summary", "turn_duration")
+_USED_SUBTYPES = frozenset({"compact_boundary", *_AFTER_A_STOP})
+# Requests within a response whose tokens its own counts leave out.
+_SIDE_REQUESTS = ("advisor_message", "compaction")
 
 
 class _Text(Struct, gc=False):
@@ -33,11 +44,19 @@ class _Block(_Text, gc=False):
     is_error: bool | None = None
 
 
+class _CacheWrites(Struct, gc=False):
+    ephemeral_1h_input_tokens: int | None = None
+
+
 class _Tokens(Struct, gc=False):
     input_tokens: int | None = 0
     output_tokens: int | None = 0
     cache_creation_input_tokens: int | None = 0
     cache_read_input_tokens: int | None = 0
+    cache_creation: _CacheWrites | None = None
+    iterations: "list[_Tokens] | None" = None
+    type: str | None = None  # of an iteration
+    model: str | None = None
 
 
 class _Message(Struct, gc=False):
@@ -48,10 +67,17 @@ class _Message(Struct, gc=False):
     content: str | list[_Block] | None = None
 
 
+class _Origin(Struct, gc=False):
+    kind: str | None = None
+
+
 class _Attachment(Struct, rename="camel", gc=False):
     type: str = ""
     prompt: Any = None
     command_mode: str | None = None
+    origin: _Origin | str | None = None
+    added_names: list[str] | None = None
+    removed_names: list[str] | None = None
 
 
 class _Progress(Struct, rename="camel", gc=False):
@@ -73,6 +99,8 @@ class _Line(Struct, rename="camel", gc=False):
     git_branch: str | None = None
     timestamp: Any = None
     permission_mode: str | None = None
+    prompt_source: str | None = None
+    origin: _Origin | str | None = None
     message: _Message | str | None = None
     data: _Progress | str | None = None
     attachment: _Attachment | None = None
@@ -81,15 +109,31 @@ class _Line(Struct, rename="camel", gc=False):
 _DECODER = msgspec.json.Decoder(_Line, strict=False)
 
 
-def session_of(path: Path) -> str:
-    """The session that a file is part of, so that a session's files can be read together."""
-    if "subagents" in path.parts[-4:-1]:
-        return next(folder.parent.name for folder in path.parents if folder.name == "subagents")
-    if path.name.startswith("agent-"):
-        with path.open("rb") as file:
-            if found := re.search(rb'"sessionId": ?"([\w-]+)"', file.read(20_000)):
-                return found[1].decode()
-    return path.stem
+def recognises(start: bytes) -> bool:
+    has_ids = re.search(rb'"(?:sessionId|parentUuid|leafUuid)"\s*:', start)
+    is_json = start.startswith(b"{") or b'}\n{"' in start
+    return is_json and bool(_MESSAGE.search(start)) and bool(has_ids or b'"message"' in start) and not is_a_log(start)
+
+
+def is_a_log(start: bytes) -> bool:
+    """Claude Desktop's audit.jsonl, or the output of `claude -p`."""
+    return b'"session_id"' in start and b'"parentUuid"' not in start and bool(_LOG_SIGN.search(start))
+
+
+def thread_of(path: Path, start: bytes) -> tuple[str, str | None]:
+    name = path.name.partition(".")[0]
+    if _UUID.fullmatch(name):
+        return name, None
+    named = first_value(start, "sessionId")
+    if name.startswith("agent-"):
+        folders = (folder.parent.name for folder in path.parents[:3] if folder.name == "subagents")
+        return named or next(folders, name), name.removeprefix("agent-")
+    starts_in_a_subagent = re.search(rb'"isSidechain"\s*:\s*true', start.partition(b"\n")[0])
+    return named or path.stem, first_value(start, "agentId") if starts_in_a_subagent else None
+
+
+def usual_folders(environment: Environment) -> list[Path]:
+    return [Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment) / ".claude").expanduser() / "projects"]
 
 
 def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
@@ -103,27 +147,30 @@ def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
 class _Reader:
     def __init__(self, path: Path, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._own_agent = path.stem.removeprefix("agent-") if path.name.startswith("agent-") else None
+        self._own_agent = recorder.agent_id
         self._inline_agents: dict[str | None, str] = {}
-        self._mode_calls: dict[str, str] = {}
         self._started: set[tuple[str, str | None]] = set()
-        recorder.session_id, recorder.permission_mode = session_of(path), None
+        self._mode_calls: dict[str, str] = {}
+        self._mcp_tools: set[str] = set()
+        self._last_tokens: tuple[str, _Tokens] | None = None
         if self._own_agent:
             try:
-                if isinstance(kind := read_document(path.with_suffix(".meta.json")).get("agentType"), str):
+                if kind := text(read_document(path.with_name(f"agent-{self._own_agent}.meta.json")), "agentType"):
                     recorder.agent_types[self._own_agent] = kind
-            except KibitzerError:
+            except (KibitzerError, ValueError):
                 recorder.skipped["unreadable .meta.json files"] += 1
 
     def take(self, line: _Line) -> None:
         recorder = self._recorder
         recorder.permission_mode = line.permission_mode or recorder.permission_mode
-        agent_id = self._agent(line)
+        agent_id = self._agent(line) if line.is_sidechain or self._own_agent else None
         if line.type == "progress":
             if not (isinstance(line.data, _Progress) and isinstance(line.data.message, _Line)):
                 return
             agent_id, inner = line.data.agent_id or "unnamed", line.data.message
-        elif line.message or line.attachment or line.subtype == "compact_boundary":
+            if agent_id in recorder.agents_with_files:
+                return
+        elif line.message or line.attachment or line.subtype in _USED_SUBTYPES:
             inner = line
         else:
             return
@@ -132,17 +179,19 @@ class _Reader:
         recorder.cwd = line.cwd or recorder.cwd
         recorder.git_branch = line.git_branch or recorder.git_branch
         recorder.set_time(inner.timestamp or line.timestamp)
-        if not agent_id:
+        if not agent_id or inner.type == "assistant":
             self._start()
-        if inner.subtype == "compact_boundary":
-            recorder.note(events.COMPACTION)
+        if isinstance(inner.message, _Message):
+            if inner.type == "assistant":
+                self._response(inner.message, inner.uuid)
+            elif inner.type == "user":
+                self._user(inner, inner.message)
         elif inner.attachment:
             self._attachment(inner.attachment)
-        elif isinstance(inner.message, _Message) and inner.type == "assistant":
-            self._start()
-            self._response(inner.message, inner.uuid)
-        elif isinstance(inner.message, _Message) and inner.type == "user":
-            self._user(inner.message, is_typed=not inner.is_meta and not inner.is_compact_summary)
+        elif inner.subtype == "compact_boundary":
+            recorder.note(events.COMPACTION)
+        elif inner.subtype in _AFTER_A_STOP:
+            recorder.end_reply(handed_back=True)
 
     def _start(self) -> None:
         if (thread := (self._recorder.session_id, self._recorder.agent_id)) not in self._started:
@@ -150,8 +199,6 @@ class _Reader:
             self._recorder.start()
 
     def _agent(self, line: _Line) -> str | None:
-        if not line.is_sidechain and not self._own_agent:
-            return None
         if named := line.agent_id or self._own_agent:
             return named
         # The oldest layout names no agent: a chain of parents is one.
@@ -161,46 +208,92 @@ class _Reader:
 
     def _attachment(self, attachment: _Attachment) -> None:
         recorder = self._recorder
-        if attachment.type in _MODE_FROM_ATTACHMENT and not recorder.agent_id:
+        if attachment.command_mode:
+            self._notice(words := response_text(attachment.prompt))
+            if attachment.command_mode == "prompt" and words:
+                recorder.prompt(words, _is_machine(attachment.origin))
+        elif recorder.agent_id:
+            return
+        elif attachment.type in _MODE_FROM_ATTACHMENT:
             recorder.permission_mode = _MODE_FROM_ATTACHMENT[attachment.type]
-        elif attachment.command_mode == "prompt" and isinstance(attachment.prompt, str):
-            recorder.prompt(attachment.prompt)
+        elif attachment.type == "deferred_tools_delta":
+            self._mcp_tools.update(name for name in attachment.added_names or () if name.startswith("mcp__"))
+            self._mcp_tools.difference_update(attachment.removed_names or ())
+            servers = sorted({name.split("__")[1][:100] for name in self._mcp_tools})
+            recorder.workspace = Workspace(servers=servers[:200])
 
     def _response(self, message: _Message, uuid: str | None) -> None:
         recorder = self._recorder
         message_id = message.id or uuid or recorder.at.isoformat()
-        if tokens := message.usage:
-            recorder.usage(message_id, message.model, *msgspec.structs.astuple(tokens))
+        if message.usage and self._last_tokens != (message_id, message.usage):
+            self._last_tokens = message_id, message.usage
+            self._tokens(message_id, message.model, message.usage)
         model_name = None if message.model == "<synthetic>" else message.model
-        for block in message.content if isinstance(message.content, list) else ():
+        blocks = _blocks(message)
+        for block in blocks:
             if block.type == "tool_use" and block.id:
                 arguments = {} if block.input is None else block.input
                 recorder.call(message_id, model_name, block.id, block.name, arguments)
-                if block.name in _MODE_AFTER:
+                if block.name in _MODE_AFTER and not recorder.agent_id:
                     self._mode_calls[block.id] = _MODE_AFTER[block.name]
                 elif isinstance(arguments, dict) and isinstance(kind := arguments.get("subagent_type"), str):
-                    recorder.agent_types[prompt_excerpt(str(arguments.get("prompt")))[:100]] = kind
-        if message.stop_reason == "end_turn":
-            blocks = message.content if isinstance(message.content, list) else [_Block(message.content)]
-            if reply := "\n".join(block.text for block in blocks if block.text):
-                recorder.stop(message_id, reply)
+                    recorder.expect_agent(str(arguments.get("prompt")), kind)
+        if message.model == "<synthetic>":  # the client's own words, such as an API error
+            recorder.end_reply(handed_back=False)
+        elif message.stop_reason not in ("tool_use", "pause_turn"):
+            words = "\n".join([block.text for block in blocks if block.text])
+            if words or message.stop_reason == "end_turn":
+                recorder.reply(message_id, words, is_final=message.stop_reason == "end_turn")
 
-    def _user(self, message: _Message, is_typed: bool) -> None:
+    def _tokens(self, message_id: str, model_name: str | None, tokens: _Tokens) -> None:
+        counts = msgspec.structs.astuple(tokens)[:4]
+        one_hour = tokens.cache_creation.ephemeral_1h_input_tokens if tokens.cache_creation else None
+        self._recorder.usage(message_id, model_name, *counts, one_hour=one_hour)
+        requests = tokens.iterations or []
+        for number, request in enumerate(requests):
+            if request.type in _SIDE_REQUESTS:
+                self._tokens(f"{message_id}/{request.type}/{number}", request.model or model_name, request)
+            elif len(requests) > 1:
+                fresh, _, written, read = (each or 0 for each in msgspec.structs.astuple(request)[:4])
+                self._recorder.context_sizes[message_id] = min(max(fresh + written + read, 0), 2**31 - 1)
+
+    def _user(self, line: _Line, message: _Message) -> None:
         recorder = self._recorder
-        blocks = message.content if isinstance(message.content, list) else [_Block(message.content)]
-        results = [block for block in blocks if block.tool_use_id]
-        for block in results:
-            assert block.tool_use_id
-            recorder.result(block.tool_use_id, _text(block.content), bool(block.is_error))
-            if block.tool_use_id in self._mode_calls and not block.is_error:
-                recorder.permission_mode = self._mode_calls[block.tool_use_id]
-        text = "" if results or not is_typed else "\n".join(block.text for block in blocks if block.text)
-        if text.startswith("[Request interrupted"):
-            recorder.note("Interrupt")
-        elif text.startswith("<command-message>"):
-            recorder.prompt(" ".join(re.findall(r"<command-(?:name|args)>([^<]*)", text)).strip())
-        elif text and not text.startswith(_NOT_PROMPTS):
-            recorder.prompt(text)
+        blocks, has_results = _blocks(message), False
+        for block in blocks:
+            if block.tool_use_id:
+                has_results = True
+                recorder.result(block.tool_use_id, _text(block.content), bool(block.is_error))
+                if block.tool_use_id in self._mode_calls and not block.is_error:
+                    recorder.permission_mode = self._mode_calls[block.tool_use_id]
+        if has_results or line.is_compact_summary:
+            return
+        words = "\n".join(block.text for block in blocks if block.text)
+        self._notice(words)
+        if words.startswith("Stop hook feedback"):
+            recorder.drop_reply()
+        elif line.is_meta:
+            return
+        elif words.startswith("[Request interrupted"):
+            recorder.note(events.INTERRUPT)
+        elif words.startswith(_NOT_PROMPTS):
+            recorder.end_reply(handed_back=True)
+        elif words:
+            if words.startswith("<command-message>"):
+                words = " ".join(re.findall(r"<command-(?:name|args)>([^<]*)", words)).strip()
+            recorder.prompt(words, _is_machine(line.origin) or line.prompt_source in _MACHINE_SOURCES)
+
+    def _notice(self, words: str) -> None:
+        if "-notification>" in words[:1000]:
+            self._recorder.late(jobs.notified(words))
+
+
+def _is_machine(origin: _Origin | str | None) -> bool:
+    return (origin.kind if isinstance(origin, _Origin) else origin) not in (None, "human")
+
+
+def _blocks(message: _Message) -> list[_Block]:
+    return message.content if isinstance(message.content, list) else [_Block(message.content)]
 
 
 def _text(content: str | list[_Text | str] | dict[str, Any] | None) -> str:

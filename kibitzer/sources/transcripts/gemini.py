@@ -1,24 +1,44 @@
 """Gemini CLI's chat files: one JSON document in older versions, JSON Lines in newer ones."""
 
+import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from kibitzer import files
-from kibitzer.sources import lines
-from kibitzer.sources.documents import read_document
-from kibitzer.sources.raw import Raw, lookup, text
+from kibitzer.sources import events, lines
+from kibitzer.sources.raw import Environment, Raw, count, first_value, lookup, tables, text, user_home
 from kibitzer.sources.transcripts.recorder import Recorder
-from kibitzer.sources.trim import response_text
+from kibitzer.sources.transcripts.results import Result, exited, killed
+from kibitzer.sources.trim import PATH_KEYS, response_text
 
-_DECODER = msgspec.json.Decoder(dict[str, Any])
+_SIGN = re.compile(rb'"projectHash"\s*:\s*"|"type"\s*:\s*"gemini"')
 _FRAMING = re.compile(
     r"(?m)^(?:</?untrusted_context>|(?:Process Group PGID|Background PIDs|Signal|Directory|Command): .*"
-    r"|Error: \(none\)|Exit Code: (-?\d{1,5}))$\n?"
+    r"|Error: \(none\)|Exit Code: (?:(-?\d{1,10})|\(none\)))$\n?"
 )
+_SIGNAL = re.compile(r"(?m)^Signal: (?:[1-9]\d?|SIG\w+)$")
+_MACHINE_PROMPTS = ("System: ", "[System: ")
+_MODE_AFTER = {"enter_plan_mode": "plan", "exit_plan_mode": "default"}
+_WORKSPACE = re.compile(r"Workspace Directories:\**\n\s*- (.{1,1000})")
+
+
+def recognises(start: bytes) -> bool:
+    # In other hosts' files these words can only be in a tool's arguments, and never in the first line.
+    header = start if start[1:2].isspace() and b'"messages"' in start else start.partition(b"\n")[0]
+    return start.startswith(b"{") and bool(_SIGN.search(header)) and b'"sessionId"' in header
+
+
+def thread_of(path: Path, start: bytes) -> tuple[str, str | None]:
+    """A subagent's file is in a folder named after its parent."""
+    own_id = first_value(start, "sessionId") or path.stem
+    is_subagent = first_value(start.partition(b'"messages"')[0].partition(b'"content"')[0], "kind") == "subagent"
+    return (path.parent.name if path.parent.name != "chats" else own_id, own_id) if is_subagent else (own_id, None)
+
+
+def usual_folders(environment: Environment) -> list[Path]:
+    return sorted(Path(environment.get("GEMINI_CLI_HOME") or user_home(environment)).glob(".gemini/tmp/*/chats"))
 
 
 def common_tool_name(name: str) -> str:
@@ -26,63 +46,130 @@ def common_tool_name(name: str) -> str:
     return re.sub(r"^mcp_([^_]+(?:_mcp)?)_", r"mcp__\1__", name)
 
 
-def plain_result(tool_name: str, result: str) -> tuple[str, bool]:
-    """A result without framing or hook context, and whether it tells of a non-zero exit."""
+def mode_after(name: str, result: Result) -> str | None:
+    """The permission mode that a call switched to, if it did."""
+    return None if result.is_error or "Plan rejected" in result.text[:100] else _MODE_AFTER.get(name)
+
+
+def read_result(name: str, result: str, failed: bool) -> Result:
+    """A result without framing or hook context. The shell tool succeeds whatever its command does."""
     result = result.partition("\n\n<hook_context>")[0]
-    if tool_name != "run_shell_command":
-        return result, False
-    codes = [code for code in _FRAMING.findall(result) if code]
+    if name != "run_shell_command":
+        return Result(result, failed)
+    codes = [int(code) for code in _FRAMING.findall(result) if code]
     output = _FRAMING.sub("", result).removeprefix("Output: ")
-    failed = bool(codes) and int(codes[-1]) != 0
-    return f"Exit code {codes[-1]}\n{output}" if failed else output, failed
+    if codes and codes[-1]:
+        return exited(codes[-1], output)
+    if output.startswith("Command was cancelled") or _SIGNAL.search(result[-200:]):
+        return killed(output)
+    return Result(output, failed)
+
+
+def plain_result(tool_name: str, result: str) -> tuple[str, bool]:
+    return read_result(tool_name, result, False)[:2]
 
 
 def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
-    records: Iterable[Raw]
-    if path.suffix == ".json":
-        document = read_document(path)
-        records = [document, *_tables(document.get("messages"))]
-    else:
-        records = lines.records(path, _DECODER, recorder.skipped)
-    marker = path.parent.parent / ".project_root"
-    recorder.cwd = files.read_text(marker).strip() if marker.is_file() else None
-    recorder.session_id, recorder.agent_id = path.stem, None
-    for record in records:
-        recorder.set_time(record.get("timestamp") or record.get("startTime"))
-        if session_id := text(record, "sessionId"):
-            recorder.session_id = session_id
-            recorder.start()
-        elif record.get("type") == "user":
-            prompt = response_text(record.get("displayContent") or record.get("content")).strip()
-            if prompt and not prompt.startswith("<session_context>"):
-                recorder.prompt(prompt)
-        elif record.get("type") == "gemini":
-            _response(record, recorder)
-        if recorder.is_full:
-            yield
+    reader = _Reader(recorder)
+    markers = [folder / ".project_root" for folder in path.parents[1:3]]
+    recorder.cwd = next((files.read_text(each).strip() for each in markers if each.is_file()), recorder.cwd)
+    is_document = not re.match(rb"[^{]*\{[^\n]*\}\s*\n", lines.start_of(path, 16_000))
+    read = (
+        lines.document(path, lines.ANY_TABLE) if is_document else lines.records(path, lines.ANY_TABLE, recorder.skipped)
+    )
+    for record in read:
+        messages = [record, *tables(record.get("messages"))]
+        reader.find_folder(messages)
+        for message in messages:
+            reader.take(message)
+            if recorder.is_full:
+                yield
 
 
-def _response(message: Raw, recorder: Recorder) -> None:
-    """A message is written again whenever one of its calls moves on."""
-    message_id, model_name = str(message.get("id")), text(message, "model")
-    if tokens := lookup(message, ("tokens",)):
-        names = ("input", "output", "thoughts", "cached")
-        given, output, thoughts, read = (count if isinstance(count := tokens.get(name), int) else 0 for name in names)
-        recorder.usage(message_id, model_name, given - read, output + thoughts, 0, read)
-    for call in _tables(message.get("toolCalls")):
-        call_id, name, status = (
-            str(call.get("id")),
-            common_tool_name(str(call.get("name"))),
-            call.get("status"),
-        )
-        recorder.call(message_id, model_name, call_id, name, call.get("args") or {})
-        if status in ("success", "error", "cancelled"):
-            recorder.set_time(call.get("timestamp"))
-            response = lookup(next(iter(_tables(call.get("result"))), {}), ("functionResponse", "response"))
-            result, failed = plain_result(name, str(response.get("error") or response.get("output") or ""))
-            result = "[Operation Cancelled]" if status == "cancelled" else result
-            recorder.result(call_id, result, failed or status != "success")
+class _Reader:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._project_hash: str | None = None
+        self._compacted_at: datetime | None = None
+        self._prompts: set[int] = set()
+
+    def find_folder(self, messages: list[Raw]) -> None:
+        """Away from its `.project_root`, a file names its folder only by a hash. Try the paths that it mentions."""
+        self._project_hash = self._project_hash or text(messages[0], "projectHash")
+        if not self._recorder.cwd:
+            folders = (folder for message in messages for folder in _mentioned_folders(message))
+            self._recorder.cwd = next((each for each in folders if _hash(each) == self._project_hash), None)
+
+    def take(self, message: Raw) -> None:
+        recorder = self._recorder
+        recorder.set_time(message.get("timestamp") or message.get("startTime"))
+        if "sessionId" in message:
+            if not recorder.agent_id:
+                recorder.start()
+        elif message.get("type") == "user":
+            self._prompt(response_text(message.get("displayContent") or message.get("content")).strip())
+        elif message.get("type") == "gemini":
+            self._response(message)
+        elif message.get("type") == "info" and message.get("content") == "Request cancelled.":
+            recorder.note(events.INTERRUPT)
+        for rewritten in tables(lookup(message, ("$set",)).get("messages"))[:2]:
+            if rewritten.get("type") == "user" and _is_summary(response_text(rewritten.get("content"))):
+                self.take(rewritten)
+
+    def _prompt(self, prompt: str) -> None:
+        recorder = self._recorder
+        # Compaction writes its summary as a prompt, and then again the messages that it kept.
+        just_compacted = self._compacted_at and recorder.at - self._compacted_at < timedelta(seconds=1)
+        if _is_summary(prompt):
+            self._compacted_at = recorder.at
+            recorder.note(events.COMPACTION, prompt, timed=False)
+        elif prompt and not prompt.startswith("<session_context>"):
+            if is_machine_made := prompt.startswith(_MACHINE_PROMPTS):
+                recorder.drop_reply()
+            if not (just_compacted and hash(prompt) in self._prompts):
+                recorder.prompt(prompt, is_machine_made)
+            self._prompts.add(hash(prompt))
+
+    def _response(self, message: Raw) -> None:
+        """A message is written again whenever one of its calls moves on."""
+        recorder, message_id, model = self._recorder, str(message.get("id")), text(message, "model")
+        if tokens := lookup(message, ("tokens",)):
+            given, output, read = count(tokens, "input"), count(tokens, "output"), count(tokens, "cached")
+            fresh = given - read + count(tokens, "tool")
+            recorder.usage(message_id, model, fresh, output + count(tokens, "thoughts"), 0, read)
+        for call in (calls := tables(message.get("toolCalls"))):
+            self._call(message_id, model, call)
+        # Without a model, it is one that the client made up or copied.
+        if not calls and (model or tokens) and (words := response_text(message.get("content")).strip()):
+            recorder.reply(message_id, words)
+
+    def _call(self, message_id: str, model: str | None, call: Raw) -> None:
+        recorder, arguments = self._recorder, lookup(call, ("args",))
+        call_id, name, status = str(call.get("id")), common_tool_name(str(call.get("name"))), call.get("status")
+        recorder.call(message_id, model, call_id, name, arguments)
+        if kind := name == "invoke_agent" and text(arguments, "agent_name"):
+            recorder.expect_agent(str(arguments.get("prompt")), kind)
+        if status not in ("success", "error", "cancelled") or not recorder.tool_awaited(call_id):
+            return
+        recorder.set_time(call.get("timestamp"))
+        response = lookup(next(iter(tables(call.get("result"))), {}), ("functionResponse", "response"))
+        given = "[Operation Cancelled]" if status == "cancelled" else response.get("error") or response.get("output")
+        result = read_result(name, str(given or ""), status != "success")
+        recorder.result(call_id, *result)
+        recorder.permission_mode = mode_after(name, result) or recorder.permission_mode
 
 
-def _tables(given: object) -> list[Raw]:
-    return [item for item in given if isinstance(item, dict)] if isinstance(given, list) else []
+def _is_summary(prompt: str) -> bool:
+    return "<state_snapshot>" in prompt and prompt.rstrip("`\n ").endswith("</state_snapshot>")
+
+
+def _mentioned_folders(message: Raw) -> Iterator[str]:
+    paths = _WORKSPACE.findall(response_text(message.get("content"))) if message.get("type") == "user" else []
+    for call in tables(message.get("toolCalls")):
+        paths += filter(None, (text(lookup(call, ("args",)), key, 1000) for key in (*PATH_KEYS, "dir_path")))
+    for path in paths:
+        yield from (path[: end.start()] for end in re.finditer(r"[/\\]|$", path))
+
+
+def _hash(folder: str) -> str:
+    return hashlib.sha256(folder.encode(errors="replace")).hexdigest()

@@ -1,32 +1,63 @@
 """Turns what a transcript reader finds into the events that the hooks would have sent."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from kibitzer.home import digest
-from kibitzer.sources import events
-from kibitzer.sources.events import Call, Event, Payload, Usage
+from kibitzer.sources import events, jobs
+from kibitzer.sources.events import Call, Event, Payload, Usage, Workspace
 from kibitzer.sources.lines import Skipped
 from kibitzer.sources.outcomes import NO_RESULT
+from kibitzer.sources.transcripts.results import Result
 from kibitzer.sources.trim import prompt_excerpt, reply_excerpt, trim_call
 
 # Events are held back this long, since results come out of order. It bounds memory on a huge transcript.
 _HELD_EVENTS = 4000
 _HELD_EARLY_RESULTS = 200
 _TICK = timedelta(microseconds=1)
-_PLAUSIBLE_YEARS = range(1970, 3000)
-# Shorter ids, as proxies and local models make them, repeat from one session to the next.
+_MILLISECOND = timedelta(milliseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PLAUSIBLE_YEARS = range(1971, 3000)
 UNIQUE_ID_CHARS = 16
+_COUNTER = re.compile(r"[A-Za-z_.:-]{1,80}[_.:-]0*\d{1,4}")
 
 
-@dataclass
-class _OpenCall:
+def is_unique(host_id: str) -> bool:
+    """Short ids and counters, as proxies and local models make them, repeat from one session to the next."""
+    return len(host_id) >= UNIQUE_ID_CHARS and not (host_id[-1].isdigit() and _COUNTER.fullmatch(host_id))
+
+
+def parse_time(timestamp: object) -> datetime | None:
+    """From ISO 8601, or from milliseconds since 1970."""
+    try:
+        if isinstance(timestamp, str):
+            at = datetime.fromisoformat(timestamp.strip().upper())
+        elif isinstance(timestamp, int | float):
+            at = _EPOCH + timestamp * _MILLISECOND
+        else:
+            return None
+    except (ValueError, OverflowError):
+        return None
+    if at.year not in _PLAUSIBLE_YEARS:
+        return None
+    return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+
+
+class _OpenCall(NamedTuple):
     event: Event
     call: Call
     arguments: object
     started_at: datetime
+
+
+class _Reply(NamedTuple):
+    message_id: str
+    text: str
+    at: datetime
+    is_final: bool
 
 
 @dataclass
@@ -41,74 +72,149 @@ class Recorder:
     git_branch: str | None = None
     repository: str | None = None
     line_id: str | None = None
-    at: datetime = datetime(1970, 1, 1, tzinfo=UTC)
+    at: datetime = _EPOCH
+    workspace: Workspace | None = None  # goes with the next event
     skipped: Skipped = field(default_factory=Counter)
-    lines_used: int = 0
+    found: int = 0  # prompts, responses and calls, repeated ones included
+    agents_with_files: frozenset[str] = frozenset()
     # The kind of each subagent, by its id or else by the start of its prompt.
     agent_types: dict[str, str] = field(default_factory=dict)
+    # The context size of each response whose tokens are the sum of several requests.
+    context_sizes: dict[str, int] = field(default_factory=dict)
 
+    _has_clock: bool = False
     _events: list[Event] = field(default_factory=list)
-    _usage: dict[str, Usage] = field(default_factory=dict)
+    _usage: dict[tuple[str, str], Usage] = field(default_factory=dict)
     _turns: dict[tuple[str, str | None, str], Event] = field(default_factory=dict)
     _open: dict[tuple[str, str], _OpenCall] = field(default_factory=dict)
-    _early: dict[tuple[str, str], tuple[str, bool, str | None, bool, bool]] = field(default_factory=dict)
-    _seen: set[tuple[str, str]] = field(default_factory=set)
+    _early: dict[tuple[str, str], Result] = field(default_factory=dict)
+    _replies: dict[tuple[str, str | None], _Reply] = field(default_factory=dict)
+    _seen: set[tuple[str, ...]] = field(default_factory=set)
+    _uses: Counter[tuple[str, str]] = field(default_factory=Counter)
     _latest: dict[tuple[str, str | None], datetime] = field(default_factory=dict)
+    _jobs: dict[str, jobs.Jobs] = field(default_factory=lambda: defaultdict(jobs.Jobs))
+    _active_sessions: set[str] = field(default_factory=set)
+
+    def begin_file(self, host: str, session_id: str, agent_id: str | None, at: datetime) -> None:
+        """`at` stands in until a line tells the time."""
+        self.host, self.session_id, self.agent_id = host, session_id, agent_id
+        self.at, self._has_clock, self.found = at, False, 0
+        self.line_id = self.permission_mode = None
+
+    def end_file(self) -> None:
+        for self.session_id, self.agent_id in list(self._replies):  # noqa: B020
+            # A file can end between a response's words and the call that they announce.
+            reply = self._replies[self.session_id, self.agent_id]
+            self.end_reply(handed_back=not reply.text.rstrip().endswith(":"))
 
     def set_time(self, timestamp: object) -> None:
         """A line without a readable time happened when the one before it did."""
-        self.lines_used += 1
-        if isinstance(timestamp, str):
-            try:
-                at = datetime.fromisoformat(timestamp.strip().upper())
-            except ValueError:
-                at = datetime.min
-            if at.year in _PLAUSIBLE_YEARS:
-                self.at = at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
-            else:
-                self.skipped["unreadable timestamps (the lines were kept)"] += 1
+        if at := parse_time(timestamp):
+            self.at, self._has_clock = at, True
+        elif timestamp:
+            self.skipped["unreadable timestamps (the lines were kept)"] += 1
 
     def start(self) -> None:
         name = events.SUBAGENT_START if self.agent_id else events.SESSION_START
         self.note(name, key=f"{self.session_id} {self.agent_id}", timed=False)
 
     def prompt(self, text: str, is_machine_made: bool = False) -> None:
+        self._count()
+        self.end_reply(handed_back=True)
         prompt = prompt_excerpt(text)
         if self.agent_id:
             self.note(events.SUBAGENT_START, f"{self.session_id} {self.agent_id}", timed=False, prompt=prompt)
         else:
             self.note(events.PROMPT, prompt, prompt=prompt, is_machine_made=is_machine_made)
 
+    def expect_agent(self, prompt: str, kind: str) -> None:
+        self.agent_types[prompt_excerpt(prompt)[:100]] = kind
+
+    def reply(self, message_id: str, text: str, is_final: bool = False) -> None:
+        """Words with which the agent may be handing back. Unless the host says so, what comes next decides."""
+        self._count()
+        thread = self.session_id, self.agent_id
+        if (*thread, message_id) in self._turns:
+            return
+        if (earlier := self._replies.get(thread)) and earlier.message_id != message_id:
+            self.end_reply(handed_back=False)
+        elif earlier:
+            text = text or earlier.text
+        self._replies[thread] = _Reply(message_id, text, self.at, is_final)
+
+    def end_reply(self, handed_back: bool) -> None:
+        if (reply := self._replies.pop((self.session_id, self.agent_id), None)) and (handed_back or reply.is_final):
+            now, self.at = self.at, reply.at
+            self.stop(reply.message_id, reply.text)
+            self.at = now
+
+    def drop_reply(self) -> None:
+        """The agent was made to go on, so its last words were no hand-back."""
+        self._replies.pop((self.session_id, self.agent_id), None)
+
     def stop(self, message_id: str, reply: str, background_jobs: int | None = None) -> None:
         """The agent hands back, with this response."""
-        name = events.SUBAGENT_STOP if self.agent_id else events.STOP
-        tokens = self._context_tokens(self.session_id, message_id)
-        timed = len(message_id) < UNIQUE_ID_CHARS
-        excerpt = reply_excerpt(reply) or None
-        self.note(name, message_id, timed, reply=excerpt, context_tokens=tokens, background_jobs=background_jobs)
+        event_id = digest(events.STOP, self._global_id(message_id))
+        if self._is_new(self.session_id, event_id):
+            payload = Payload(reply=reply_excerpt(reply) or None, background_jobs=background_jobs)
+            payload.context_tokens = self._context_tokens(self.session_id, message_id)
+            self._add(event_id, events.SUBAGENT_STOP if self.agent_id else events.STOP, payload)
 
     def note(self, event_name: str, key: str = "", timed: bool = True, **fields: Any) -> None:
         """A fork copies lines with their ids and times, so an event id made of those finds the copies."""
-        event_id = digest(event_name, key, f"{self.line_id} {self.at}" if timed else "")
-        if (self.session_id, event_id) not in self._seen:
-            self._seen.add((self.session_id, event_id))
+        event_id = digest(event_name, key, f"{self.line_id} {self._when()}" if timed else "")
+        if self._is_new(self.session_id, event_id):
+            self.end_reply(handed_back=False)
             self._add(event_id, event_name, Payload(**fields))
 
+    def late(self, results: list[Call]) -> None:
+        """The host itself, and no call, tells how background jobs ended."""
+        self._jobs[self.session_id].settle(results)
+
     def call(
-        self, turn: str, model_name: str | None, call_id: str, name: str, arguments: object, cwd: str | None = None
+        self,
+        turn: str,
+        model_name: str | None,
+        call_id: str,
+        name: str,
+        arguments: object,
+        cwd: str | None = None,
+        id_is_ours: bool = False,
     ) -> None:
-        key = self._call_key(call_id)
-        if key in self._seen:
+        self._count()
+        key, unique = self._call_key(call_id), is_unique(call_id)
+        if not (self._is_new(*key) if unique else self._is_new(*key, turn)):
             return
-        self._seen.add(key)
+        if not unique:
+            call_id = self._numbered(key, call_id)
+        if reply := self._replies.get((self.session_id, self.agent_id)):
+            if reply.message_id == turn:
+                self.drop_reply()
+            self.end_reply(handed_back=False)
         event = self._turns.get((self.session_id, self.agent_id, turn))
         if event is None:
-            event = self._add(self._global_id(call_id), events.BATCH, Payload(model=model_name, message_id=turn))
+            event_id = digest(call_id) if unique else digest(call_id, self._when())
+            event = self._add(event_id, events.BATCH, Payload(model=model_name, message_id=turn))
             self._turns[self.session_id, self.agent_id, turn] = event
-        event.payload.tool_calls.append(call := Call(name[:200] or "unknown", call_id[:200], cwd=cwd))
+        event.payload.tool_calls.append(
+            call := Call(name[:200] or "unknown", call_id[:200], cwd=cwd, id_is_ours=id_is_ours)
+        )
         self._open[key] = _OpenCall(event, call, arguments, self.at)
         if key in self._early:
-            self.result(call_id, *self._early.pop(key))
+            self._answer(self._open.pop(key), self._early.pop(key))
+
+    def _numbered(self, key: tuple[str, str], call_id: str) -> str:
+        """Some models count their calls from zero in every response."""
+        self._seen.add(key)
+        if unanswered := self._open.pop(key, None):
+            _give_up(unanswered)
+        self._uses[key] += 1
+        return call_id if self._uses[key] == 1 else f"{call_id[:190]}#{self._uses[key]}"
+
+    def tool_awaited(self, call_id: str) -> str | None:
+        """The tool of a call that is waiting for its result."""
+        opened = self._open.get(self._call_key(call_id))
+        return opened.call.tool_name if opened else None
 
     def result(
         self,
@@ -118,24 +224,34 @@ class Recorder:
         job: str | None = None,
         is_pending: bool = False,
         is_interrupt: bool = False,
+        late_results: list[Call] | None = None,
     ) -> None:
         key = self._call_key(call_id)
         if opened := self._open.pop(key, None):
-            opened.call.is_error, opened.call.is_interrupt = is_error, is_interrupt
-            opened.call.job, opened.call.is_pending = job, is_pending
-            elapsed = (self.at - opened.started_at) // timedelta(milliseconds=1)
-            opened.call.duration_ms = elapsed if 0 < elapsed < 2**31 else None
-            opened.event.received_at = max(opened.event.received_at, self.at)
-            trim_call(opened.call, opened.arguments, text)
+            self._answer(opened, Result(text, is_error, job, is_pending, is_interrupt, late_results))
         elif key not in self._seen:
-            self._early[key] = text[:100_000], is_error, job, is_pending, is_interrupt
+            self._early[key] = Result(text[:100_000], is_error, job, is_pending, is_interrupt, late_results)
             if len(self._early) > _HELD_EARLY_RESULTS:
                 del self._early[next(iter(self._early))]
 
+    def _answer(self, opened: _OpenCall, result: Result) -> None:
+        event, call, arguments, started_at = opened
+        text, call.is_error, call.job, call.is_pending, call.is_interrupt, late_results = result
+        if late_results:
+            call.late_results = late_results
+        elapsed = (self.at - started_at) // _MILLISECOND
+        call.duration_ms = elapsed if 0 < elapsed < 2**31 else None
+        event.received_at = max(event.received_at, self.at)
+        trim_call(call, arguments, text)
+        jobs.recognise(call, text)
+        if call.job or call.late_results:
+            self._jobs[event.session_id].follow(call)
+
     def usage(self, message_id: str, model_name: str | None, *tokens: int | None, one_hour: int | None = None) -> None:
         """Input, output, cache write and cache read. A response repeats them, growing, on each of its lines."""
-        row = self._usage.get(key := f"{self.session_id} {message_id}")
+        row = self._usage.get(key := (self.session_id, message_id))
         if row is None:
+            self._count()
             row = Usage(self._global_id(message_id), self.session_id, self.agent_id, message_id, model_name, self.at)
             self._usage[key] = row
         fresh, output, written, read = [int(count) if count and 0 < count < 2**40 else 0 for count in tokens]
@@ -147,54 +263,70 @@ class Recorder:
             row.cache_write_1h_tokens = min(max(row.cache_write_1h_tokens or 0, int(one_hour)), row.cache_write_tokens)
 
     def _context_tokens(self, session_id: str, message_id: str) -> int | None:
-        row = self._usage.get(f"{session_id} {message_id}")
-        return (row.context_tokens or None) if row else None
+        row = self._usage.get((session_id, message_id))
+        return self.context_sizes.get(message_id) or (row and row.context_tokens) or None
 
     @property
     def is_full(self) -> bool:
-        return max(len(self._events), len(self._usage)) > 2 * _HELD_EVENTS
+        return len(self._events) > 2 * _HELD_EVENTS or len(self._usage) > 2 * _HELD_EVENTS
 
     def drain(self, everything: bool) -> tuple[list[Event], list[Usage]]:
         """Events in the order they happened. Within a thread the file's order wins over its clock."""
         kept = 0 if everything else _HELD_EVENTS
         cut = max(len(self._events) - kept, 0)
-        events, self._events = self._events[:cut], self._events[cut:]
-        for event in events:
+        drained = [event for event in self._events[:cut] if event.session_id in self._active_sessions]
+        del self._events[:cut]
+        for event in drained:
             self._close(event)
             thread = event.session_id, event.agent_id
             if thread in self._latest and event.received_at <= self._latest[thread]:
                 event.received_at = self._latest[thread] + _TICK
             self._latest[thread] = event.received_at
+        closed = set(map(id, drained))
+        for key in [key for key, opened in self._open.items() if id(opened.event) in closed]:
+            _give_up(self._open.pop(key))
         usage = [self._usage.pop(key) for key in list(self._usage)[: max(len(self._usage) - kept, 0)]]
-        events.sort(key=lambda event: (event.received_at, event.event_id))
-        return events, usage
+        drained.sort(key=lambda event: (event.received_at, event.event_id))
+        return drained, usage
 
     def _close(self, event: Event) -> None:
         payload = event.payload
         if event.event_name == events.SUBAGENT_START:
             by_prompt = self.agent_types.get((payload.prompt or "")[:100])
             payload.agent_type = self.agent_types.get(event.agent_id or "", by_prompt)
-        elif payload.message_id:
+        elif event.event_name == events.BATCH and payload.message_id is not None:
             del self._turns[event.session_id, event.agent_id, payload.message_id]
             payload.context_tokens = self._context_tokens(event.session_id, payload.message_id)
-        for call in payload.tool_calls if self._open else ():
-            if opened := self._open.pop(_key(event.session_id, event.agent_id, call.tool_use_id), None):
-                call.is_error = True
-                trim_call(call, opened.arguments, NO_RESULT)
 
     def _add(self, event_id: str, event_name: str, payload: Payload) -> Event:
         payload.cwd, payload.git_branch, payload.repository = self.cwd, self.git_branch, self.repository
         payload.permission_mode = None if self.agent_id else self.permission_mode
+        payload.workspace, self.workspace = self.workspace, None
         event = Event(event_id, self.session_id, self.agent_id, event_name, self.at, self.host, "import", payload)
         self._events.append(event)
         return event
 
+    def _count(self) -> None:
+        """A session in which nothing was said or done is left out."""
+        self.found += 1
+        self._active_sessions.add(self.session_id)
+
+    def _is_new(self, *key: str) -> bool:
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
     def _call_key(self, call_id: str) -> tuple[str, str]:
-        return _key(self.session_id, self.agent_id, call_id[:200])
+        return self.session_id, call_id if is_unique(call_id) else f"{self.agent_id} {call_id}"
 
-    def _global_id(self, host_id: str) -> str:
-        return digest(host_id) if len(host_id) >= UNIQUE_ID_CHARS else digest(host_id, self.at)
+    def _global_id(self, message_id: str) -> str:
+        return digest(message_id) if len(message_id) >= UNIQUE_ID_CHARS else digest(message_id, self._when())
+
+    def _when(self) -> object:
+        """What tells apart two things with one id: their time or, where the file has none, their thread."""
+        return self.at if self._has_clock else (self.session_id, self.agent_id)
 
 
-def _key(session_id: str, agent_id: str | None, call_id: str) -> tuple[str, str]:
-    return session_id, call_id if len(call_id) >= UNIQUE_ID_CHARS else f"{agent_id} {call_id}"
+def _give_up(opened: _OpenCall) -> None:
+    opened.call.is_error = True
+    trim_call(opened.call, opened.arguments, NO_RESULT)
