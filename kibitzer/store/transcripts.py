@@ -19,8 +19,6 @@ from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.workspace.project import Place, find_place
 from kibitzer.store.staging import Stager, stage
 
-# Raise it when the readers find more in a file, so that files imported earlier are read again.
-_READERS_VERSION = 2
 _TRANSCRIPT_NAME = re.compile(r"(?i)\.(?:jsonl?|ndjson|gz|zstd?|xz)$")
 # What the hosts keep beside their transcripts.
 _COMPANION_NAME = re.compile(r"\.meta\.json$|^sessions-index\.json$|\.db-(?:wal|shm)$")
@@ -36,7 +34,7 @@ class Transcript:
     @property
     def record(self) -> dict[str, str]:
         """Its row of `imported_files`."""
-        return {"path_hash": digest(self.path), "stamp": f"{_READERS_VERSION}:{self.modified}:{self.size}"}
+        return {"path_hash": digest(self.path), "stamp": f"{self.modified}:{self.size}"}
 
     @cached_property
     def identity(self) -> Identity | str | OSError | KibitzerError:

@@ -57,6 +57,7 @@ class _Reply(NamedTuple):
     message_id: str
     text: str
     at: datetime
+    line_id: str | None
     is_final: bool
 
 
@@ -83,6 +84,7 @@ class Recorder:
     context_sizes: dict[str, int] = field(default_factory=dict)
 
     _has_clock: bool = False
+    _prompt: str | None = None
     _events: list[Event] = field(default_factory=list)
     _usage: dict[tuple[str, str], Usage] = field(default_factory=dict)
     _turns: dict[tuple[str, str | None, str], Event] = field(default_factory=dict)
@@ -99,7 +101,7 @@ class Recorder:
         """`at` stands in until a line tells the time."""
         self.host, self.session_id, self.agent_id = host, session_id, agent_id
         self.at, self._has_clock, self.found = at, False, 0
-        self.line_id = self.permission_mode = None
+        self.line_id = self.permission_mode = self._prompt = None
 
     def end_file(self) -> None:
         for self.session_id, self.agent_id in list(self._replies):  # noqa: B020
@@ -121,7 +123,7 @@ class Recorder:
     def prompt(self, text: str, is_machine_made: bool = False) -> None:
         self._count()
         self.end_reply(handed_back=True)
-        prompt = prompt_excerpt(text)
+        prompt = self._prompt = prompt_excerpt(text)
         if self.agent_id:
             self.note(events.SUBAGENT_START, f"{self.session_id} {self.agent_id}", timed=False, prompt=prompt)
         else:
@@ -140,13 +142,14 @@ class Recorder:
             self.end_reply(handed_back=False)
         elif earlier:
             text = text or earlier.text
-        self._replies[thread] = _Reply(message_id, text, self.at, is_final)
+        self._replies[thread] = _Reply(message_id, text, self.at, self.line_id, is_final)
 
     def end_reply(self, handed_back: bool) -> None:
         if (reply := self._replies.pop((self.session_id, self.agent_id), None)) and (handed_back or reply.is_final):
-            now, self.at = self.at, reply.at
+            now = self.at, self.line_id
+            self.at, self.line_id = reply.at, reply.line_id
             self.stop(reply.message_id, reply.text)
-            self.at = now
+            self.at, self.line_id = now
 
     def drop_reply(self) -> None:
         """The agent was made to go on, so its last words were no hand-back."""
@@ -193,7 +196,7 @@ class Recorder:
             self.end_reply(handed_back=False)
         event = self._turns.get((self.session_id, self.agent_id, turn))
         if event is None:
-            event_id = digest(call_id) if unique else digest(call_id, self._when())
+            event_id = digest(call_id) if unique else self._local_id(call_id, arguments)
             event = self._add(event_id, events.BATCH, Payload(model=model_name, message_id=turn))
             self._turns[self.session_id, self.agent_id, turn] = event
         event.payload.tool_calls.append(
@@ -320,7 +323,13 @@ class Recorder:
         return self.session_id, call_id if is_unique(call_id) else f"{self.agent_id} {call_id}"
 
     def _global_id(self, message_id: str) -> str:
-        return digest(message_id) if len(message_id) >= UNIQUE_ID_CHARS else digest(message_id, self._when())
+        return digest(message_id) if len(message_id) >= UNIQUE_ID_CHARS else self._local_id(message_id)
+
+    def _local_id(self, host_id: str, content: object = None) -> str:
+        """For an id that other sessions use too. Converters write whole seconds, which may coincide as well."""
+        if self.at.microsecond and self._has_clock:
+            return digest(host_id, self._when())
+        return digest(host_id, self._when(), self.line_id, self._prompt, content)
 
     def _when(self) -> object:
         """What tells apart two things with one id: their time or, where the file has none, their thread."""
