@@ -43,12 +43,18 @@ class Jobs(Struct):
         return changed
 
 
-def result(job: str, exit_code: int | None, output: str = "", is_killed: bool = False) -> Call:
-    """News of a job. With no exit code it is still running, unless it was killed."""
-    late = Call(job=job, is_error=bool(exit_code), is_interrupt=is_killed)
-    late.is_pending = exit_code is None and not is_killed
-    trim_call(late, {"command": ""}, failure_text(exit_code, output) if exit_code else output)
+def report(job: str, text: str, is_error: bool, is_pending: bool = False) -> Call:
+    """News of a job."""
+    late = trim_call(Call(job=job, is_error=is_error, is_pending=is_pending), {"command": ""}, text)
     late.tool_input, late.input_hash = {}, 0
+    return late
+
+
+def result(job: str, exit_code: int | None, output: str = "", is_killed: bool = False) -> Call:
+    """With no exit code the job is still running, unless it was killed."""
+    text = failure_text(exit_code, output) if exit_code else output
+    late = report(job, text, bool(exit_code), is_pending=exit_code is None and not is_killed)
+    late.is_interrupt = is_killed
     return late
 
 

@@ -4,13 +4,19 @@ import re
 from pathlib import Path
 from typing import Any
 
+from kibitzer.sources.raw import lookup
+
 _FILE_HEADER = re.compile(r"(?m)^\*\*\* (Update|Add|Delete) File: (.+)$")
 _MAX_CHECKED_BYTES = 2_000_000
 
 
+def patched_files(patch: str) -> list[str]:
+    return [path.strip() for _, path in _FILE_HEADER.findall(patch)]
+
+
 def as_edit(patch: str) -> dict[str, Any]:
     """A patch as the arguments of an Edit."""
-    paths = [path.strip() for _, path in _FILE_HEADER.findall(patch)]
+    paths = patched_files(patch)
     lines = patch.split("\n")
     return {
         "file_path": paths[0] if paths else "",
@@ -18,6 +24,17 @@ def as_edit(patch: str) -> dict[str, Any]:
         "old_string": "\n".join(line[1:] for line in lines if line.startswith("-")),
         "new_string": "\n".join(line[1:] for line in lines if line.startswith("+")),
     }
+
+
+def as_patch(changes: dict[str, Any]) -> str:
+    """From Codex's record of what a patch changed, by path."""
+    parts = []
+    for path in changes:
+        change = lookup(changes, (path,))
+        sign = "-" if change.get("type") == "delete" else "+"
+        whole = "\n".join(sign + line for line in str(change.get("content", "")).splitlines())
+        parts += [f"*** Update File: {path}", str(change.get("unified_diff", whole))]
+    return "\n".join(parts)
 
 
 def is_sure_to_fail(patch: str, cwd: str) -> bool:

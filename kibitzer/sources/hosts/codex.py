@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-from kibitzer.sources import events, lines, patches
-from kibitzer.sources.events import Event
+from kibitzer.sources import events, patches
+from kibitzer.sources.events import Event, Payload
 from kibitzer.sources.hosts.base import Arrival, Host, ServerTable, identify
 from kibitzer.sources.outcomes import NOT_APPLIED
-from kibitzer.sources.raw import Environment, Raw, lookup, user_home
+from kibitzer.sources.paths import absolute
+from kibitzer.sources.raw import Environment, Raw, lookup
 from kibitzer.sources.transcripts import codex
+from kibitzer.sources.transcripts.codex.records import PATCH, SHELL, result_of
+from kibitzer.sources.transcripts.codex.tail import Tail, is_of_a_headless_run, job_id
 from kibitzer.sources.trim import response_text, trim_call
 
 
@@ -20,31 +23,24 @@ class Codex(Host):
         event = self.common_event(raw, arrival)
         payload = event.payload
         payload.batched = False
-        if "tool_name" not in raw:
-            return event
-
-        identify(payload, raw, event.event_id)
-        if turn := codex.turn_under_way(raw.get("transcript_path")):
-            payload.message_id = f"{event.session_id}/{turn}"
-        arguments = raw.get("tool_input", {})
-        response = response_text(raw.get("tool_response"))
-        if payload.tool_name == "apply_patch":
-            patch = str(lookup(raw, ("tool_input",)).get("command", ""))
-            arguments = patches.as_edit(patch)
-            # A patch that fails sends nothing after this event, so this is the time to notice.
-            payload.silent_if_failed = event.event_name == events.ANNOUNCEMENT
-            if payload.silent_if_failed and patches.is_sure_to_fail(patch, payload.cwd or ""):
-                payload.is_error, response = True, NOT_APPLIED
-        elif event.event_name == events.CALL and (code := _exit_code(raw, payload.tool_use_id)):
-            payload.is_error, response = True, codex.failure_text(code, response)
-        trim_call(payload, arguments, response)
+        tail = Tail(raw.get("transcript_path"), event.session_id, event.agent_id, payload.model)
+        payload.responses, payload.context_tokens = tail.responses, tail.context_tokens
+        payload.late_results = tail.late_results()
+        if mode := tail.permission_mode():
+            payload.permission_mode = mode if mode == "plan" else payload.permission_mode
+        elif tail.has_calls:  # the turn began too far back, and the hook does not tell plan mode
+            payload.permission_mode = payload.permission_mode if payload.permission_mode == "plan" else None
+        if "tool_name" in raw:
+            identify(payload, raw, event.event_id)
+            payload.message_id = tail.turn_under_way()
+            _add_call(event, raw, tail)
         return event
 
     def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
-        return bool(transcript and codex.is_of_a_headless_run(Path(transcript)))
+        return bool(transcript and is_of_a_headless_run(Path(transcript)))
 
     def folder(self, environment: Environment) -> Path:
-        return Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex")
+        return codex.home(environment)
 
     def hooks_file(self, root: Path | None, environment: Environment) -> Path:
         return (root / ".codex" if root else self.folder(environment)) / "hooks.json"
@@ -58,9 +54,33 @@ class Codex(Host):
         return [ServerTable(folder / "config.toml", ("mcp_servers",)) for folder in folders]
 
 
-def _exit_code(raw: Raw, call_id: str) -> int | None:
-    """The hook's payload has none; the transcript does."""
-    for line in lines.last_records(raw.get("transcript_path"), call_id.encode()):
-        if (code := codex.exit_code_of(lookup(line, ("payload",)), call_id)) is not None:
-            return code
-    return None
+def _add_call(event: Event, raw: Raw, tail: Tail) -> None:
+    payload = event.payload
+    arguments, response = raw.get("tool_input", {}), response_text(raw.get("tool_response"))
+    if payload.tool_name == PATCH:
+        patch = str(lookup(raw, ("tool_input",)).get("command", ""))
+        arguments = patches.as_edit(patch)
+        # A patch that fails sends nothing after this event, so this is the time to notice.
+        payload.silent_if_failed = event.event_name == events.ANNOUNCEMENT
+        if payload.silent_if_failed and patches.is_sure_to_fail(patch, payload.cwd or ""):
+            payload.is_error, response = True, NOT_APPLIED
+    elif payload.tool_name == SHELL and event.event_name == events.CALL:
+        response = _add_result(payload, response, tail)
+    else:
+        payload.is_error = lookup(raw, ("tool_response",)).get("isError") is True
+    trim_call(payload, arguments, response)
+    if payload.is_pending:
+        payload.job = job_id(payload.message_id, payload)
+
+
+def _add_result(payload: Payload, output: str, tail: Tail) -> str:
+    """The hook's payload has neither the exit code nor the folder. Returns the text of the result."""
+    item = tail.finished(payload.tool_use_id)
+    if item and item.use.folder:
+        payload.cwd = absolute(item.use.folder, payload.cwd)
+    result = item.result if item and item.result.has_ended else result_of(output)
+    payload.is_error, payload.is_interrupt = result.is_error, result.is_killed
+    payload.is_pending = not result.has_ended and (tail.has_calls or bool(result.process))
+    if item and item.result.has_ended:
+        result.output = output or result.output
+    return result.text if result.has_ended else output

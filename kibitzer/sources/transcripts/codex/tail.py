@@ -1,0 +1,113 @@
+"""What a hook's payload lacks, from the end of the rollout that Codex is writing."""
+
+import re
+from pathlib import Path
+
+from kibitzer.sources import jobs, lines
+from kibitzer.sources.events import Call, Usage
+from kibitzer.sources.outcomes import NO_RESULT
+from kibitzer.sources.raw import Raw, lookup
+from kibitzer.sources.transcripts.codex import records
+from kibitzer.sources.transcripts.codex.reader import Reader, mode_in
+from kibitzer.sources.transcripts.codex.records import Item, Line, Use
+from kibitzer.sources.transcripts.recorder import Recorder
+
+# No hook fires for a poll or a reply in words, so a few responses may have passed since the last one.
+_RESPONSES = 3
+
+
+class Tail:
+    def __init__(self, transcript: object, session_id: str, agent_id: str | None, model: str | None) -> None:
+        self._transcript = transcript
+        self._thread_id = agent_id or session_id
+        self._lines, is_whole = _latest_lines(transcript)
+        recorder = Recorder(session_id=session_id, agent_id=agent_id)
+        reader = Reader(recorder)
+        reader.take(Line("turn_context", payload={"model": model}))
+        # A response whose start is out of reach would get another id than in an import.
+        starts = (number for number, line in enumerate(self._lines) if is_whole or _ends_a_response(line.payload))
+        start = next(starts, len(self._lines))
+        for number, line in enumerate(self._lines[start:]):
+            reader.take(line, is_copy=number == 0 and not is_whole)
+        self._events, usage = recorder.drain(everything=True)
+        self.responses: list[Usage] = usage
+        self.context_tokens = reader.context_tokens
+
+    @property
+    def has_calls(self) -> bool:
+        return any("call_id" in line.payload for line in self._lines)
+
+    def turn_under_way(self) -> str | None:
+        """The id of the latest response, while any of its calls is unanswered."""
+        calls, answered = [], set()
+        for line in reversed(self._lines):
+            kind, call_id = line.payload.get("type"), str(line.payload.get("call_id"))
+            if kind in records.CALLS:
+                calls.append(call_id)
+            elif kind in records.RESULTS:
+                if calls:
+                    break
+                answered.add(call_id)
+        return None if answered.issuperset(calls) else f"{self._thread_id}/{calls[-1]}"
+
+    def finished(self, call_id: str) -> Item | None:
+        """A command with its folder and, if that is written yet, its result."""
+        found = None
+        for payload in (line.payload for line in self._lines):
+            if call_id not in (payload.get("call_id"), lookup(payload, ("item",)).get("id")):
+                continue
+            if payload.get("type") in records.CALLS:
+                found = Item(call_id, records.use_of(*records.called(payload)), records.Result())
+            elif payload.get("type") not in records.RESULTS:
+                found = records.item_of(payload) or found
+            elif not (found and found.result.has_ended):
+                use = found.use if found else Use(records.SHELL, {})
+                found = Item(call_id, use, records.result_of(payload.get("output")))
+        return found
+
+    def late_results(self) -> list[Call]:
+        """Of the commands in the latest responses, in case their hooks came before their exit codes."""
+        return [
+            jobs.report(job_id(event.payload.message_id, call), call.tool_response * call.is_error, call.is_error)
+            for event in self._events
+            for call in event.payload.tool_calls
+            if call.tool_name == records.SHELL and not call.is_pending and _has_result(call)
+        ]
+
+    def permission_mode(self) -> str | None:
+        for record in lines.last_records(self._transcript, b'"collaboration_mode'):
+            if mode := mode_in(lookup(record, ("payload",))):
+                return mode
+        return None
+
+
+def job_id(turn: str | None, command: Call) -> str:
+    """The rollout may not hold the id that a script's call has in the hook."""
+    return f"{(turn or '')[-12:]} {command.input_hash}"
+
+
+def is_of_a_headless_run(path: Path) -> bool:
+    """`codex exec`, or a subagent."""
+    return path.is_file() and re.search(rb'"source": ?(?:"exec"|\{)', lines.start_of(path, 2000)) is not None
+
+
+def _latest_lines(transcript: object) -> tuple[list[Line], bool]:
+    """And whether they begin with a turn."""
+    latest: list[Line] = []
+    ends = 0
+    for record in lines.last_records(transcript, b'"payload"'):
+        latest.append(Line(str(record.get("type")), record.get("timestamp"), payload := lookup(record, ("payload",))))
+        if payload.get("type") == "task_started" or latest[-1].type == "session_meta":
+            return latest[::-1], True
+        ends += _ends_a_response(payload)
+        if ends == _RESPONSES:
+            break
+    return latest[::-1], False
+
+
+def _ends_a_response(payload: Raw) -> bool:
+    return payload.get("type") == "token_count" and bool(payload.get("info"))
+
+
+def _has_result(call: Call) -> bool:
+    return not call.is_interrupt and call.tool_response != NO_RESULT
