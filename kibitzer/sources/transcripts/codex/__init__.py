@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kibitzer.sources.raw import Environment, first_value, user_home
-from kibitzer.sources.transcripts.codex.forks import marked_lines
+from kibitzer.sources.transcripts.codex.forks import CopiedHistory
 from kibitzer.sources.transcripts.codex.reader import Reader
+from kibitzer.sources.transcripts.codex.records import DECODER
 from kibitzer.sources.transcripts.recorder import Recorder
 
 _LINE_TYPE = re.compile(rb'"type"\s*:\s*"(?:session_meta|response_item|event_msg|turn_context)"')
@@ -37,9 +38,9 @@ def usual_folders(environment: Environment) -> list[Path]:
 
 
 def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
-    reader = Reader(recorder)
-    for line, is_copy in marked_lines(path, recorder.skipped):
-        reader.take(line, is_copy)
+    reader, copied = Reader(recorder), CopiedHistory(path)
+    for line in recorder.records(path, DECODER):
+        reader.take(line, copied.holds(line))
         if recorder.is_full:
             yield
     reader.finish()

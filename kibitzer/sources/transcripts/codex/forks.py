@@ -13,30 +13,36 @@ from kibitzer.sources.transcripts.codex.records import DECODER, Line
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-(?=7)")
 
 
-def marked_lines(path: Path, skipped: Skipped) -> Iterator[tuple[Line, bool]]:
-    """Each line, and whether it is a copy."""
-    remaining = lines.records(path, DECODER, skipped)
-    first = next(remaining, None)
-    if first is None:
-        return
-    yield first, False
-    own_id, parent_id = text(first.payload, "id"), text(first.payload, "forked_from_id")
-    originals: Iterator[object] | None = None
-    has_turn_ids = False
-    for line in remaining:
+class CopiedHistory:
+    """Tells, line by line from the start, whether a line is a copy."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._own_id: str | None = None
+        self._parent_id: str | None = None
+        self._originals: Iterator[object] | None = None
+        self._has_turn_ids = self._is_over = False
+
+    def holds(self, line: Line) -> bool:
+        if self._is_over or not line.type:
+            return False
         if line.type == "session_meta":
-            parent_id = parent_id or (named if (named := text(line.payload, "id")) != own_id else None)
-            continue
-        is_copy = bool(parent_id)
-        if parent_id and (is_older := _is_older(text(line.payload, "turn_id"), own_id)) is not None:
-            is_copy, has_turn_ids = is_older, True
-        elif parent_id and not has_turn_ids and (mark := _mark(line)):
-            originals = originals or _marks_of(parent_id, path)
-            is_copy = mark in originals  # uses them up, so the order counts
-        yield line, is_copy
-        if not is_copy:
-            break
-    yield from ((line, False) for line in remaining)
+            named = text(line.payload, "id")
+            self._own_id = self._own_id or named
+            parent = text(line.payload, "forked_from_id") if named == self._own_id else named
+            self._parent_id = self._parent_id or parent
+            return False
+        self._is_over = not (self._parent_id and self._is_copy(line, self._parent_id))
+        return not self._is_over
+
+    def _is_copy(self, line: Line, parent_id: str) -> bool:
+        if (is_older := _is_older(text(line.payload, "turn_id"), self._own_id)) is not None:
+            self._has_turn_ids = True
+            return is_older
+        if self._has_turn_ids or not (mark := _mark(line)):
+            return True
+        self._originals = self._originals or _marks_of(parent_id, self._path)
+        return mark in self._originals  # this uses them up, so the order counts
 
 
 def _is_older(turn_id: str | None, thread_id: str | None) -> bool | None:

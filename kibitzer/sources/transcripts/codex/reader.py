@@ -13,7 +13,7 @@ _TOKEN_NAMES = ("input_tokens", "output_tokens", "cache_write_input_tokens", "ca
 
 class Reader:
     def __init__(self, recorder: Recorder) -> None:
-        self.context_tokens: int | None = None
+        self._context_tokens: int | None = None
         self._recorder = recorder
         self._calls = Calls(recorder)
         self._thread_id = recorder.agent_id or recorder.session_id
@@ -27,6 +27,8 @@ class Reader:
 
     def take(self, line: Line, is_copy: bool = False) -> None:
         payload = line.payload
+        if not line.type:
+            return
         if line.type == "turn_context":
             self._context(payload)
         if is_copy:
@@ -63,7 +65,7 @@ class Reader:
     def _context(self, payload: Raw) -> None:
         self._calls.model = text(payload, "model") or self._calls.model
         self._recorder.cwd = text(payload, "cwd", 2000) or self._recorder.cwd
-        self._recorder.permission_mode = mode_in(payload) or "default"
+        self._recorder.permission_mode = _mode_in(payload) or "default"
 
     def _response_item(self, payload: Raw) -> None:
         kind, call_id = payload.get("type"), str(payload.get("call_id"))
@@ -87,7 +89,7 @@ class Reader:
         elif kind == "item_completed" and (item := lookup(payload, ("item",))).get("type") == "UserMessage":
             self._note_prompt(response_text(item.get("content")), kind)
         elif kind == "task_started":
-            self._recorder.permission_mode = mode_in(payload) or self._recorder.permission_mode
+            self._recorder.permission_mode = _mode_in(payload) or self._recorder.permission_mode
         elif kind in ("task_complete", "turn_complete"):
             self._stop(str(payload.get("last_agent_message") or self._reply))
         elif kind == "turn_aborted":
@@ -104,7 +106,7 @@ class Reader:
 
     def _stop(self, reply: str) -> None:
         name = events.SUBAGENT_STOP if self._recorder.agent_id else events.STOP
-        self._recorder.note(name, reply=reply_excerpt(reply) or None, context_tokens=self.context_tokens)
+        self._recorder.note(name, reply=reply_excerpt(reply) or None, context_tokens=self._context_tokens)
 
     def _token_count(self, info: Raw) -> None:
         total, last = info.get("total_token_usage"), lookup(info, ("last_token_usage",))
@@ -117,11 +119,11 @@ class Reader:
     def _usage(self, message_id: str, tokens: Raw) -> None:
         given, output, written, read = (count if isinstance(count := tokens.get(n), int) else 0 for n in _TOKEN_NAMES)
         if given or output:  # after a compaction Codex writes only its estimate of the context
-            self.context_tokens = given if 0 < given < 2**40 else None
+            self._context_tokens = given if 0 < given < 2**40 else None
             self._recorder.usage(message_id, self._calls.model, given - read - written, output, written, read)
 
 
-def mode_in(payload: Raw) -> str | None:
+def _mode_in(payload: Raw) -> str | None:
     """The permission mode that a turn's start or context states."""
     mode = payload.get("collaboration_mode_kind") or lookup(payload, ("collaboration_mode",)).get("mode")
     return ("plan" if mode == "plan" else "default") if mode else None

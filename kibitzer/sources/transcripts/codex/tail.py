@@ -4,34 +4,22 @@ import re
 from pathlib import Path
 
 from kibitzer.sources import jobs, lines
-from kibitzer.sources.events import Call, Usage
+from kibitzer.sources.events import Call
 from kibitzer.sources.outcomes import NO_RESULT
-from kibitzer.sources.raw import Raw, lookup
+from kibitzer.sources.raw import lookup
 from kibitzer.sources.transcripts.codex import records
-from kibitzer.sources.transcripts.codex.reader import Reader, mode_in
+from kibitzer.sources.transcripts.codex.reader import Reader
 from kibitzer.sources.transcripts.codex.records import Item, Line, Use
 from kibitzer.sources.transcripts.recorder import Recorder
 
-# No hook fires for a poll or a reply in words, so a few responses may have passed since the last one.
+# The response under way, and the two before it.
 _RESPONSES = 3
 
 
 class Tail:
-    def __init__(self, transcript: object, session_id: str, agent_id: str | None, model: str | None) -> None:
-        self._transcript = transcript
-        self._thread_id = agent_id or session_id
-        self._lines, is_whole = _latest_lines(transcript)
-        recorder = Recorder(session_id=session_id, agent_id=agent_id)
-        reader = Reader(recorder)
-        reader.take(Line("turn_context", payload={"model": model}))
-        # A response whose start is out of reach would get another id than in an import.
-        starts = (number for number, line in enumerate(self._lines) if is_whole or _ends_a_response(line.payload))
-        start = next(starts, len(self._lines))
-        for number, line in enumerate(self._lines[start:]):
-            reader.take(line, is_copy=number == 0 and not is_whole)
-        self._events, usage = recorder.drain(everything=True)
-        self.responses: list[Usage] = usage
-        self.context_tokens = reader.context_tokens
+    def __init__(self, transcript: object, thread_id: str) -> None:
+        self._thread_id = thread_id
+        self._lines = _latest_lines(transcript)
 
     @property
     def has_calls(self) -> bool:
@@ -67,18 +55,15 @@ class Tail:
 
     def late_results(self) -> list[Call]:
         """Of the commands in the latest responses, in case their hooks came before their exit codes."""
+        reader = Reader(recorder := Recorder(session_id=self._thread_id))
+        for line in self._lines:
+            reader.take(line)
         return [
             jobs.report(job_id(event.payload.message_id, call), call.tool_response * call.is_error, call.is_error)
-            for event in self._events
+            for event in recorder.drain(everything=True)[0]
             for call in event.payload.tool_calls
-            if call.tool_name == records.SHELL and not call.is_pending and _has_result(call)
+            if call.tool_name == records.SHELL and _has_result(call)
         ]
-
-    def permission_mode(self) -> str | None:
-        for record in lines.last_records(self._transcript, b'"collaboration_mode'):
-            if mode := mode_in(lookup(record, ("payload",))):
-                return mode
-        return None
 
 
 def job_id(turn: str | None, command: Call) -> str:
@@ -91,23 +76,17 @@ def is_of_a_headless_run(path: Path) -> bool:
     return path.is_file() and re.search(rb'"source": ?(?:"exec"|\{)', lines.start_of(path, 2000)) is not None
 
 
-def _latest_lines(transcript: object) -> tuple[list[Line], bool]:
-    """And whether they begin with a turn."""
+def _latest_lines(transcript: object) -> list[Line]:
     latest: list[Line] = []
-    ends = 0
+    responses = 0
     for record in lines.last_records(transcript, b'"payload"'):
-        latest.append(Line(str(record.get("type")), record.get("timestamp"), payload := lookup(record, ("payload",))))
-        if payload.get("type") == "task_started" or latest[-1].type == "session_meta":
-            return latest[::-1], True
-        ends += _ends_a_response(payload)
-        if ends == _RESPONSES:
+        payload = lookup(record, ("payload",))
+        responses += payload.get("type") == "token_count" and bool(payload.get("info"))
+        if responses == _RESPONSES or payload.get("type") == "task_started":
             break
-    return latest[::-1], False
-
-
-def _ends_a_response(payload: Raw) -> bool:
-    return payload.get("type") == "token_count" and bool(payload.get("info"))
+        latest.append(Line(str(record.get("type")), record.get("timestamp"), payload))
+    return latest[::-1]
 
 
 def _has_result(call: Call) -> bool:
-    return not call.is_interrupt and call.tool_response != NO_RESULT
+    return not (call.is_pending or call.is_interrupt or call.tool_response == NO_RESULT)
