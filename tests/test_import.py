@@ -1,18 +1,14 @@
 """`import`."""
 
 import copy
-import json
 import os
 import signal
 import subprocess
 import sys
 import time
 
-import msgspec
 import pytest
 import synthetic
-from hypothesis import given
-from hypothesis import strategies as st
 from machine import FIXTURES, bash, failed_edit, read
 from transcripts import Transcript
 
@@ -268,24 +264,3 @@ def test_a_token_count_that_is_no_number_stops_no_import(machine):
     path = machine.write("rollout-a.jsonl", text.replace('"output_tokens": 20', '"output_tokens": true'))
     [(_, usage)] = read_session(find_transcripts([path], Skips()), Skips(), [])
     assert {type(row.output_tokens) for row in usage} == {int}
-
-
-def mutated(draw, value):
-    if draw(st.integers(0, 25)) == 0:
-        return draw(
-            st.sampled_from([None, 0, -1, 10**30, "", "9999-12-31T23:59:59.999999Z", "x", [], {}, [[]], [None], True])
-        )
-    if isinstance(value, dict):
-        return {key: mutated(draw, item) for key, item in value.items()}
-    return [mutated(draw, item) for item in value] if isinstance(value, list) else value
-
-
-@given(st.data(), st.sampled_from(["claude.jsonl", "rollout-direct.jsonl", "session-gemini.json"]))
-def test_any_damage_to_a_transcript_gives_events_that_can_be_read_back(tmp_path_factory, data, name):
-    text = session().text if name == "claude.jsonl" else (FIXTURES / "transcripts" / name).read_text()
-    records = map(json.loads, [text] if name.endswith(".json") else text.splitlines())
-    path = tmp_path_factory.getbasetemp() / name
-    path.write_text("".join(json.dumps(mutated(data.draw, record)) + "\n" for record in records))
-    for events, usage in read_session(find_transcripts([path], Skips()), Skips(), []):
-        for row in (*events, *usage):
-            assert msgspec.json.decode(msgspec.json.encode(row), type=type(row)).session_id

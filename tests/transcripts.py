@@ -22,6 +22,12 @@ class Transcript:
     def prompt(self, text, **fields):
         return self.line("user", {"role": "user", "content": text}, **fields)
 
+    def reply(self, text, stop_reason="end_turn", **fields):
+        usage = {"input_tokens": 3, "output_tokens": 10, "cache_read_input_tokens": 100}
+        message = {"id": f"msg_{self.session_id}_reply_{len(self.lines):08}", "model": self.model, "usage": usage}
+        content = [{"type": "text", "text": text}]
+        return self.line("assistant", message | {"content": content, "stop_reason": stop_reason} | fields)
+
     def turn(self, *calls):
         """One line per call, with growing usage, and then the results."""
         name = f"{self.session_id}_{self.fields.get('agentId')}_{len(self.lines):08}"

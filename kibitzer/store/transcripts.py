@@ -14,7 +14,7 @@ from kibitzer.engine.setup import frozen_classifiers
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.sources.events import Event, Usage
-from kibitzer.sources.transcripts.formats import FORMATS, NOT_JSON, Identity, identify
+from kibitzer.sources.transcripts.formats import EMPTY, FORMATS, NOT_A_FILE, NOT_JSON, Identity, identify
 from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.workspace.project import Place, find_place
 from kibitzer.store.staging import Stager, stage
@@ -40,7 +40,7 @@ class Transcript:
     def identity(self) -> Identity | str | OSError | KibitzerError:
         """What it holds, or else why it is not read."""
         try:
-            return identify(self.path) if self.path.is_file() else "pipes and devices"
+            return identify(self.path)
         except (OSError, KibitzerError) as error:
             return error
 
@@ -86,7 +86,7 @@ def find_transcripts(paths: Iterable[Path], skips: Skips) -> list[Transcript]:
         for path in _files_under(given, searched, skips) if given.is_dir() else [given]:
             is_expected = path == given or _TRANSCRIPT_NAME.search(path.name)
             if transcript := _stamped(path):
-                if is_expected or transcript.identity not in (NOT_JSON, "empty files", "pipes and devices"):
+                if is_expected or transcript.identity not in (NOT_JSON, EMPTY, NOT_A_FILE):
                     found[path] = transcript
             elif is_expected:
                 skips.add("unreadable files (a broken link, or no permission)", path)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from kibitzer.errors import KibitzerError
-from kibitzer.sources import events, jobs, lines
+from kibitzer.sources import events, jobs
 from kibitzer.sources.documents import read_document
 from kibitzer.sources.events import Workspace
 from kibitzer.sources.raw import Environment, first_value, text, user_home
@@ -99,6 +99,7 @@ class _Line(Struct, rename="camel", gc=False):
     git_branch: str | None = None
     timestamp: Any = None
     permission_mode: str | None = None
+    tool_use_id: str | None = None
     prompt_source: str | None = None
     origin: _Origin | str | None = None
     message: _Message | str | None = None
@@ -112,7 +113,7 @@ _DECODER = msgspec.json.Decoder(_Line, strict=False)
 def recognises(start: bytes) -> bool:
     has_ids = re.search(rb'"(?:sessionId|parentUuid|leafUuid)"\s*:', start)
     is_json = start.startswith(b"{") or b'}\n{"' in start
-    return is_json and bool(_MESSAGE.search(start)) and bool(has_ids or b'"message"' in start) and not is_a_log(start)
+    return is_json and bool(_MESSAGE.search(start)) and bool(has_ids or b'"role"' in start) and not is_a_log(start)
 
 
 def is_a_log(start: bytes) -> bool:
@@ -138,7 +139,7 @@ def usual_folders(environment: Environment) -> list[Path]:
 
 def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
     reader = _Reader(path, recorder)
-    for line in lines.records(path, _DECODER, recorder.skipped):
+    for line in recorder.records(path, _DECODER):
         reader.take(line)
         if recorder.is_full:
             yield
@@ -173,6 +174,9 @@ class _Reader:
         elif line.message or line.attachment or line.subtype in _USED_SUBTYPES:
             inner = line
         else:
+            if line.type == "call-started" and line.tool_use_id:
+                recorder.set_time(line.timestamp)
+                recorder.began(line.tool_use_id)
             return
         recorder.session_id = (line.session_id or recorder.session_id)[:200]
         recorder.agent_id, recorder.line_id = agent_id, inner.uuid

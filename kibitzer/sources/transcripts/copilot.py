@@ -14,6 +14,7 @@ from kibitzer.sources.transcripts.results import Result, exited
 _SIGN = re.compile(rb'"type"\s*:\s*"(?:session\.(?:start|resume)|(?:user|assistant)\.message)"')
 _FILE_ARGUMENTS = {"path": "file_path", "old_str": "old_string", "new_str": "new_string", "file_text": "content"}
 _EXIT_CODE = re.compile(r"<(?:shellId: \S{1,100} completed|exited) with exit code (-?\d{1,10})>")
+_HOOK_CONTEXT = re.compile(r'\n\n(?:Tool "[^"\n]{1,200}" \w+\. )?Additional guidance from \w+ hooks:')
 _TOKENS = ("inputTokens", "outputTokens", "cacheWriteTokens", "cacheReadTokens")
 
 
@@ -39,6 +40,7 @@ def common_arguments(name: str, arguments: object) -> object:
 
 def read_result(name: str, result: str, failed: bool) -> Result:
     """A shell tool succeeds whatever its command does; the last line of its result says how that ended."""
+    result = _HOOK_CONTEXT.split(result, 1)[0] if "Additional guidance" in result else result
     output, _, last_line = result.rstrip().rpartition("\n")
     ending = name.lower() in ("bash", "powershell") and not failed and _EXIT_CODE.fullmatch(last_line)
     return exited(int(ending[1]), output) if ending else Result(result, failed)
@@ -46,7 +48,7 @@ def read_result(name: str, result: str, failed: bool) -> Result:
 
 def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
     reader = _Reader(recorder)
-    for line in lines.records(path, lines.ANY_TABLE, recorder.skipped):
+    for line in recorder.records(path, lines.ANY_TABLE):
         data = lookup(line, ("data",))
         recorder.agent_id = text(line, "agentId") or text(data, "parentToolCallId")
         recorder.line_id = text(line, "id")
@@ -84,6 +86,8 @@ class _Reader:
                 self._announced[recorder.agent_id] = self._tokens(self._line_name(), lookup(data, ("usage",)))
             case "assistant.message":
                 self._response(data)
+            case "permission.completed":
+                recorder.began(str(data.get("toolCallId")))
             case "tool.execution_complete":
                 self._result(data)
             case "system.notification":

@@ -52,6 +52,8 @@ FORMATS: dict[str, Format] = {
     "codex": codex if isinstance(codex, Format) else _Codex(),
     "claude": claude,
 }
+EMPTY = "empty files"
+NOT_A_FILE = "pipes and devices"
 NOT_JSON = "files that are not JSON"
 _NOT_READ = {
     "Cursor's transcripts, which hold no results, times or tokens": rb'\{\s*"role"\s*:\s*"\w+"\s*,\s*"message"\s*:',
@@ -72,11 +74,13 @@ class Identity(NamedTuple):
 
 def identify(path: Path) -> Identity | str:
     """What a file holds, by its content; or the kind of file that it is, if import does not read that kind."""
+    if not path.is_file():
+        return NOT_A_FILE
     for size in _START_SIZES:
         content = lines.start_of(path, size)
         start = content.removeprefix(codecs.BOM_UTF8).lstrip()
         if not start:
-            return "empty files"
+            return EMPTY if content or not path.stat().st_size else "compressed files that are empty or cut short"
         if kind := next((kind for kind, sign in _NOT_READ.items() if re.match(sign, start)), None):
             return kind
         for host, module in FORMATS.items():

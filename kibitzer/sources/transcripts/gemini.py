@@ -74,9 +74,7 @@ def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
     markers = [folder / ".project_root" for folder in path.parents[1:3]]
     recorder.cwd = next((files.read_text(each).strip() for each in markers if each.is_file()), recorder.cwd)
     is_document = not re.match(rb"[^{]*\{[^\n]*\}\s*\n", lines.start_of(path, 16_000))
-    read = (
-        lines.document(path, lines.ANY_TABLE) if is_document else lines.records(path, lines.ANY_TABLE, recorder.skipped)
-    )
+    read = lines.document(path, lines.ANY_TABLE) if is_document else recorder.records(path, lines.ANY_TABLE)
     for record in read:
         messages = [record, *tables(record.get("messages"))]
         reader.find_folder(messages)

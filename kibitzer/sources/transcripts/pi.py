@@ -29,7 +29,7 @@ def usual_folders(environment: Environment) -> list[Path]:
 
 
 def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
-    for entry in lines.records(path, lines.ANY_TABLE, recorder.skipped):
+    for entry in recorder.records(path, lines.ANY_TABLE):
         recorder.line_id = text(entry, "id")
         recorder.set_time(entry.get("timestamp"))
         message = lookup(entry, ("message",))

@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from kibitzer.home import digest
-from kibitzer.sources import events, jobs
+from kibitzer.sources import events, jobs, lines
 from kibitzer.sources.events import Call, Event, Payload, Usage, Workspace
-from kibitzer.sources.lines import Skipped
+from kibitzer.sources.lines import Record, Skipped
 from kibitzer.sources.outcomes import NO_RESULT
 from kibitzer.sources.transcripts.results import Result
 from kibitzer.sources.trim import prompt_excerpt, reply_excerpt, trim_call
@@ -108,6 +112,10 @@ class Recorder:
             # A file can end between a response's words and the call that they announce.
             reply = self._replies[self.session_id, self.agent_id]
             self.end_reply(handed_back=not reply.text.rstrip().endswith(":"))
+
+    def records(self, path: Path, decoder: "msgspec.json.Decoder[Record]") -> Iterator[Record]:
+        """A live session's recorder gives lines as they are written."""
+        return lines.records(path, decoder, self.skipped)
 
     def set_time(self, timestamp: object) -> None:
         """A line without a readable time happened when the one before it did."""
@@ -213,6 +221,11 @@ class Recorder:
             _give_up(unanswered)
         self._uses[key] += 1
         return call_id if self._uses[key] == 1 else f"{call_id[:190]}#{self._uses[key]}"
+
+    def began(self, call_id: str) -> None:
+        """The call starts to run only now: it was queued, or waited for permission."""
+        if opened := self._open.get(key := self._call_key(call_id)):
+            self._open[key] = opened._replace(started_at=self.at)
 
     def tool_awaited(self, call_id: str) -> str | None:
         """The tool of a call that is waiting for its result."""
