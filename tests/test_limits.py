@@ -43,6 +43,16 @@ def test_a_call_just_under_the_limit_is_stored_from_a_hook_and_from_a_transcript
     assert machine.value("SELECT max(length(payload)) FROM hook_events") < 20_000
 
 
+def test_redacting_and_masking_take_linear_time_on_repetitive_text():
+    """Quadratic work on any of these would take minutes, and pass the cap on processor time."""
+    script = """if True:
+        from kibitzer.sources.outgoing import is_harmless
+        for unit in ["password", "token=", "a://", "-a ", "mysql ", "PRIVATE KEY-----", 'key="', "a=", "Zq8xV3mK9p/"]:
+            is_harmless(unit * (100_000 // len(unit)))
+    """
+    subprocess.run(f"{CAP}; exec {shlex.join([sys.executable, '-c', script])}", shell=True, check=True)
+
+
 @pytest.mark.parametrize(
     ("name", "limit"), [("config.toml", MAX_TEXT_BYTES), ("patterns/large.sql", MAX_PATTERN_BYTES)]
 )

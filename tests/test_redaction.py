@@ -1,13 +1,17 @@
-"""Secrets. They are made up, and put together here so that scanners do not take them for real ones."""
+"""Secrets at storage. They are made up, and put together here so that scanners do not take them for real ones."""
 
-import time
+import json
 
 import pytest
+import secret_samples as samples
 from hypothesis import given
 from hypothesis import strategies as st
 from machine import bash, edit, read
+from secret_samples import assert_no_part_is_left, each_line
 
+from kibitzer.sources.events import Call
 from kibitzer.sources.redact import excerpt, redact, tail_excerpt
+from kibitzer.sources.trim import prompt_excerpt, reply_excerpt, trim_call
 
 SECRET = "Zq8" + "xV3mK9pL2wR7tY4nB6cD1fG5hJ0sA"
 FORMS = [
@@ -53,15 +57,81 @@ FORMS = [
 ]
 
 
+def stored(arguments, output=""):
+    return trim_call(Call("tool", is_error=bool(output)), arguments, output)
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_a_secret_is_removed(form):
-    assert SECRET[:8] not in redact(form.format(SECRET))
-    assert "[redacted]" in redact(form.format(SECRET))
+    assert_no_part_is_left(lambda secret: redact(form.format(secret)), [SECRET])
 
 
-@pytest.mark.parametrize("text", ["PGPASSWORD=opensesame psql", "password=hunter", 'password = "two words"'])
-def test_a_password_of_plain_words_is_removed(text):
-    assert "[redacted]" in redact(text)
+@pytest.mark.parametrize(("form", "secrets"), each_line(samples.COMMANDS))
+def test_a_secret_in_a_command_is_removed(form, secrets):
+    assert_no_part_is_left(lambda secret: stored({"command": form.replace("@@", secret, 1)}), secrets)
+
+
+@pytest.mark.parametrize(("form", "secrets"), each_line(samples.PROMPTS))
+@pytest.mark.parametrize("keep", [prompt_excerpt, reply_excerpt])
+def test_a_secret_in_a_sentence_is_removed(keep, form, secrets):
+    assert_no_part_is_left(lambda secret: keep(form.replace("@@", secret)), secrets)
+
+
+@pytest.mark.parametrize(("form", "secrets"), each_line(samples.FILE_LINES))
+def test_a_secret_in_an_edit_is_removed(form, secrets):
+    def edited(secret):
+        line = form.replace("@@", secret)
+        return stored({"old_string": line, "new_string": "x"}), stored({"content": f"a\r\n{line}\r\n"})
+
+    assert_no_part_is_left(edited, secrets)
+
+
+@pytest.mark.parametrize(("command", "output"), samples.OUTPUTS)
+def test_a_secret_in_output_is_removed(command, output):
+    def failed(secret):
+        return stored({"command": command}, "Exit code 1\n" + output.replace("@@", secret, 1))
+
+    assert_no_part_is_left(failed, samples.ANY_PASSWORD)
+
+
+@pytest.mark.parametrize(("tool", "arguments"), samples.TOOLS)
+def test_a_secret_in_arguments_is_removed(tool, arguments):
+    text = json.dumps(arguments)
+    assert_no_part_is_left(lambda secret: stored(json.loads(text.replace("@@", secret))), samples.ANY_PASSWORD)
+
+
+@pytest.mark.parametrize("alphabet", [samples.BASE62, samples.BASE62 + "-_", samples.BASE62 + "+/"])
+def test_nearly_every_random_key_is_removed_without_a_cue(alphabet):
+    kept = [redact(f"use {samples.drawn(alphabet, 40, seed)} now") for seed in range(300)]
+    assert kept.count("use [redacted] now") >= 297
+
+
+@pytest.mark.parametrize("text", samples.lines(samples.HARMLESS))
+def test_a_look_alike_is_stored_as_it_is(text):
+    assert stored({"command": text}).tool_input == {"command": text}
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("DB_PASSWORD='a b' pytest -q && ls", "DB_PASSWORD='[redacted]' pytest -q && ls"),
+        ("(export PGPASSWORD=marzipan); make test", "(export PGPASSWORD=[redacted]); make test"),
+        ("curl -d 'user=a&password=marzipan&x=1' h", "curl -d 'user=a&password=[redacted]&x=1' h"),
+        ("echo MAPS=marzipan >> .env && npm test", "echo MAPS=[redacted] >> .env && npm test"),
+    ],
+)
+def test_the_rest_of_a_command_stays(command, kept):
+    assert stored({"command": command}).tool_input["command"] == kept
+
+
+@pytest.mark.parametrize("output", ["cat: .env: No such file or directory", "zsh: command not found: uv"])
+def test_a_message_beside_a_secret_file_stays(output):
+    assert stored({"command": "cat .env; uv run app"}, output).tool_response == output
+
+
+@pytest.mark.parametrize("typed", ["", "y\n", "\x03", "q", "\x1b[B\r"])
+def test_a_poll_or_a_short_answer_stays(typed):
+    assert stored({"chars": typed}).tool_input == {"chars": typed}
 
 
 @pytest.mark.parametrize(
@@ -111,38 +181,6 @@ def test_a_secret_across_a_cut_leaves_nothing_behind(form, padding, limit):
 )
 def test_any_text_comes_back_encodable(text):
     assert redact(text).encode().decode() == redact(text)
-
-
-@pytest.mark.parametrize(
-    "unit",
-    [
-        "password",
-        "token=",
-        "a://",
-        "sk-",
-        "eyJ",
-        "-",
-        "--a",
-        "mysql ",
-        "PRIVATE KEY-----",
-        "curl -u ",
-        'key="',
-        "pass ",
-        "echo a | -stdin ",
-        "<token>",
-        "secret set ",
-        "config set a",
-        "echo a=.env",
-        "htpasswd -b ",
-    ],
-)
-def test_time_is_linear(unit):
-    def seconds(repeats):
-        started = time.process_time()
-        redact(unit * repeats + " password=1")
-        return time.process_time() - started
-
-    assert seconds(40_000) < 30 * seconds(4000) + 0.1  # quadratic would be a hundred times
 
 
 @pytest.mark.parametrize("runner", ["warm", "inline"])
