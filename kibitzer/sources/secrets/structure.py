@@ -22,6 +22,7 @@ compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
 # A quoted text, or a shell word. `;` and `&` end a word only where a command or another field follows.
 VALUE = r"""(?:\\"(?P<escaped>(?:[^\\\n]|\\(?!")){1,500}+)|\$?'(?P<single>(?:[^'\n]|'\\'')++)
     |"(?P<double>(?:[^"\\\n]|\\.)++)|(?P<bare>(?:[^\s"'`;&|\\]|\\[^"n\n]|[;&](?![\s&"']|$|[\w ]{1,30}=))++))"""
+_REACH = 600  # how far past its cue a rule reads
 _OTHER_WORDS = r"(?:(?<= )|(?= ))(?:[^\n|;&]|(?<=\\)\n){0,300}?(?<= )"
 
 _NAME_START = re.compile(r"[\w.-]{0,60}+")
@@ -102,7 +103,7 @@ def _given(found: re.Match[str] | None) -> list[Span]:
 
 
 def _named_value(text: str, cue_start: int, cue_end: int) -> list[Span]:
-    found = compiled(_AFTER_NAME).match(text, cue_end, cue_end + 4000)
+    found = compiled(_AFTER_NAME).match(text, cue_end, cue_end + _REACH)
     if not found:
         return []
     head = _NAME_START.match(text[max(cue_start - 60, 0) : cue_start][::-1])
@@ -204,12 +205,12 @@ def _standard_input(text: str, cue_start: int, cue_end: int) -> list[Span]:
     """What is piped into a program that reads a secret, or handed to it as a here-string."""
     start = max(cue_start - 400, 0)
     piped = compiled(_PIPED).search(text, start, cue_start) if "|" in text[start:cue_start] else None
-    return _given(piped or compiled(_HERE_STRING).match(text, cue_end, cue_end + 1000))
+    return _given(piped or compiled(_HERE_STRING).match(text, cue_end, cue_end + _REACH))
 
 
 def _all_settings(text: str, _: int, cue_end: int) -> list[Span]:
     """Every NAME=value that is handed to a store of secrets."""
-    line = text[cue_end : cue_end + 1000].partition("\n")[0].partition(" && ")[0]
+    line = text[cue_end : cue_end + _REACH].partition("\n")[0].partition(" && ")[0]
     return [
         span for found in compiled(_SETTING).finditer(text, cue_end - 1, cue_end + len(line)) for span in _given(found)
     ]
@@ -228,7 +229,7 @@ def _password_after_user(text: str, _: int, cue_end: int) -> list[Span]:
 
 
 def _program_argument(between: str, text: str, _: int, cue_end: int) -> list[Span]:
-    found = _value_after(between).match(text, cue_end, cue_end + 1000)
+    found = _value_after(between).match(text, cue_end, cue_end + _REACH)
     is_port = found and re.fullmatch(r"[\d.]{2,15}(?::\d{2,5}){1,2}|\d{1,5}", found["bare"] or "")
     return [] if is_port else _given(found)
 
