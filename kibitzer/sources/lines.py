@@ -28,7 +28,7 @@ ANY_TABLE = msgspec.json.Decoder(dict[str, Any])
 
 
 @contextmanager
-def _opened(path: Path, buffer_size: int = 1 << 20) -> Iterator[IO[bytes] | io.BufferedIOBase]:
+def _opened(path: Path, buffer_size: int = 1 << 17) -> Iterator[IO[bytes] | io.BufferedIOBase]:
     with io.BufferedReader(io.FileIO(path), buffer_size) as file:
         magic = file.peek()[:6]
         try:
@@ -81,7 +81,10 @@ def records(path: Path, decoder: "msgspec.json.Decoder[Record]", skipped: Skippe
                     line = file.readline(1 << 20)
                 skipped[f"lines over {MAX_LINE_BYTES // 1_000_000} MB"] += 1
                 continue
-            yield from decoded(line, decoder, skipped)
+            try:
+                yield decoder.decode(line)
+            except (ValueError, RecursionError):
+                yield from _salvaged(line, decoder, skipped)
 
 
 def _salvaged(line: bytes, decoder: "msgspec.json.Decoder[Record]", skipped: Skipped) -> Iterator[Record]:

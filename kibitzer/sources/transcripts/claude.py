@@ -16,13 +16,16 @@ from kibitzer.sources.raw import Environment, first_value, text, user_home
 from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.trim import response_text
 
-_MESSAGE = re.compile(rb'"type"\s*:\s*"(?:user|assistant|progress|summary)"')
+_MESSAGE = re.compile(
+    rb'"type"\s*:\s*"(?:user|assistant|progress|summary|attachment|queue-operation|file-history-snapshot)"'
+)
 _LOG_SIGN = re.compile(rb'"_audit_timestamp"|"parent_tool_use_id"\s*:|"subtype"\s*:\s*"init"')
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "Caveat: The messages below")
 _MACHINE_SOURCES = ("system", "loop_wakeup", "schedule_wakeup")
 _MODE_AFTER = {"ExitPlanMode": "default", "EnterPlanMode": "plan"}
 _MODE_FROM_ATTACHMENT = {"plan_mode": "plan", "plan_mode_exit": "default"}
+_USED_ATTACHMENTS = frozenset({"queued_command", "deferred_tools_delta", *_MODE_FROM_ATTACHMENT})
 # The client writes these once the agent has handed back.
 _AFTER_A_STOP = ("stop_hook_summary", "turn_duration")
 _USED_SUBTYPES = frozenset({"compact_boundary", *_AFTER_A_STOP})
@@ -111,7 +114,7 @@ _DECODER = msgspec.json.Decoder(_Line, strict=False)
 
 
 def recognises(start: bytes) -> bool:
-    has_ids = re.search(rb'"(?:sessionId|parentUuid|leafUuid)"\s*:', start)
+    has_ids = re.search(rb'"(?:sessionId|parentUuid|leafUuid|trackedFileBackups)"\s*:', start)
     is_json = start.startswith(b"{") or b'}\n{"' in start
     return is_json and bool(_MESSAGE.search(start)) and bool(has_ids or b'"role"' in start) and not is_a_log(start)
 
@@ -121,7 +124,7 @@ def is_a_log(start: bytes) -> bool:
     return b'"session_id"' in start and b'"parentUuid"' not in start and bool(_LOG_SIGN.search(start))
 
 
-def thread_of(path: Path, start: bytes) -> tuple[str, str | None]:
+def thread_of(path: Path, start: bytes) -> tuple[str, str | None] | None:
     name = path.name.partition(".")[0]
     if _UUID.fullmatch(name):
         return name, None
@@ -129,6 +132,8 @@ def thread_of(path: Path, start: bytes) -> tuple[str, str | None]:
     if name.startswith("agent-"):
         folders = (folder.parent.name for folder in path.parents[:3] if folder.name == "subagents")
         return named or next(folders, name), name.removeprefix("agent-")
+    if not named and b'"role"' not in start:
+        return None
     starts_in_a_subagent = re.search(rb'"isSidechain"\s*:\s*true', start.partition(b"\n")[0])
     return named or path.stem, first_value(start, "agentId") if starts_in_a_subagent else None
 
@@ -171,6 +176,8 @@ class _Reader:
             agent_id, inner = line.data.agent_id or "unnamed", line.data.message
             if agent_id in recorder.agents_with_files:
                 return
+        elif line.attachment and self._started and line.attachment.type not in _USED_ATTACHMENTS:
+            return
         elif line.message or line.attachment or line.subtype in _USED_SUBTYPES:
             inner = line
         else:

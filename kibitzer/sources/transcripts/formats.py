@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol
 
 from kibitzer.sources import lines
 from kibitzer.sources.raw import Environment, first_value
@@ -13,34 +13,18 @@ from kibitzer.sources.transcripts import claude, codex, copilot, gemini, opencod
 from kibitzer.sources.transcripts.recorder import Recorder, parse_time
 
 
-@runtime_checkable
 class Format(Protocol):
     """A format's module. `start` is the beginning of the file, decompressed; it may end in the middle of a line."""
 
     def recognises(self, start: bytes) -> bool: ...
 
     def thread_of(self, path: Path, start: bytes) -> tuple[str, str | None] | None:
-        """The file's session, and its subagent if it holds one. None if a closer look finds another kind of file."""
+        """The file's session, and its subagent if it holds one. None if a closer look does not bear it out."""
 
     def read_transcript(self, path: Path, recorder: Recorder) -> Iterator[None]:
         """Tell the recorder, which is at the file's thread, what the file holds. Yield whenever it is full."""
 
     def usual_folders(self, environment: Environment) -> list[Path]: ...
-
-
-class _Codex:
-    def recognises(self, start: bytes) -> bool:
-        return bool(re.search(rb'"type"\s*:\s*"(?:session_meta|response_item|event_msg)"', start[:2000]))
-
-    def thread_of(self, path: Path, start: bytes) -> tuple[str, None]:
-        return first_value(start, "id") or path.stem, None
-
-    def read_transcript(self, path: Path, recorder: Recorder) -> Iterator[None]:
-        return codex.read_transcript(path, recorder)
-
-    def usual_folders(self, environment: Environment) -> list[Path]:
-        home = Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
-        return [home / "sessions", home / "archived_sessions"]
 
 
 # The first to recognise a file reads it, so the one with the loosest signs comes last.
@@ -49,7 +33,7 @@ FORMATS: dict[str, Format] = {
     "pi": pi,
     "opencode": opencode,
     "gemini": gemini,
-    "codex": codex if isinstance(codex, Format) else _Codex(),
+    "codex": codex,
     "claude": claude,
 }
 EMPTY = "empty files"

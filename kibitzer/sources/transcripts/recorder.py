@@ -21,6 +21,8 @@ from kibitzer.sources.trim import prompt_excerpt, reply_excerpt, trim_call
 # Events are held back this long, since results come out of order. It bounds memory on a huge transcript.
 _HELD_EVENTS = 4000
 _HELD_EARLY_RESULTS = 200
+# Stored event ids depend on it.
+_PROMPT_KEY_CHARS = 500
 _TICK = timedelta(microseconds=1)
 _MILLISECOND = timedelta(milliseconds=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -47,6 +49,8 @@ def parse_time(timestamp: object) -> datetime | None:
         return None
     if at.year not in _PLAUSIBLE_YEARS:
         return None
+    if at.tzinfo is UTC:
+        return at
     return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
 
 
@@ -135,7 +139,8 @@ class Recorder:
         if self.agent_id:
             self.note(events.SUBAGENT_START, f"{self.session_id} {self.agent_id}", timed=False, prompt=prompt)
         else:
-            self.note(events.PROMPT, prompt, prompt=prompt, is_machine_made=is_machine_made)
+            key = prompt if len(prompt) <= _PROMPT_KEY_CHARS else prompt[:_PROMPT_KEY_CHARS] + "…"
+            self.note(events.PROMPT, key, prompt=prompt, is_machine_made=is_machine_made)
 
     def expect_agent(self, prompt: str, kind: str) -> None:
         self.agent_types[prompt_excerpt(prompt)[:100]] = kind
@@ -153,23 +158,22 @@ class Recorder:
         self._replies[thread] = _Reply(message_id, text, self.at, self.line_id, is_final)
 
     def end_reply(self, handed_back: bool) -> None:
-        if (reply := self._replies.pop((self.session_id, self.agent_id), None)) and (handed_back or reply.is_final):
+        reply = self._replies.pop((self.session_id, self.agent_id), None)
+        if not reply or not (handed_back or reply.is_final):
+            return
+        is_timed = len(reply.message_id) < UNIQUE_ID_CHARS
+        # A subagent's file may begin with a copy of its parent's.
+        if is_timed or self._is_new(self.session_id, events.STOP, reply.message_id):
             now = self.at, self.line_id
             self.at, self.line_id = reply.at, reply.line_id
-            self.stop(reply.message_id, reply.text)
+            name = events.SUBAGENT_STOP if self.agent_id else events.STOP
+            tokens = self._context_tokens(self.session_id, reply.message_id)
+            self.note(name, reply.message_id, is_timed, reply=reply_excerpt(reply.text) or None, context_tokens=tokens)
             self.at, self.line_id = now
 
     def drop_reply(self) -> None:
         """The agent was made to go on, so its last words were no hand-back."""
         self._replies.pop((self.session_id, self.agent_id), None)
-
-    def stop(self, message_id: str, reply: str, background_jobs: int | None = None) -> None:
-        """The agent hands back, with this response."""
-        event_id = digest(events.STOP, self._global_id(message_id))
-        if self._is_new(self.session_id, event_id):
-            payload = Payload(reply=reply_excerpt(reply) or None, background_jobs=background_jobs)
-            payload.context_tokens = self._context_tokens(self.session_id, message_id)
-            self._add(event_id, events.SUBAGENT_STOP if self.agent_id else events.STOP, payload)
 
     def note(self, event_name: str, key: str = "", timed: bool = True, **fields: Any) -> None:
         """A fork copies lines with their ids and times, so an event id made of those finds the copies."""
@@ -193,7 +197,8 @@ class Recorder:
         id_is_ours: bool = False,
     ) -> None:
         self._count()
-        key, unique = self._call_key(call_id), is_unique(call_id)
+        key = self._call_key(call_id)
+        unique = key[1] == call_id
         if not (self._is_new(*key) if unique else self._is_new(*key, turn)):
             return
         if not unique:
@@ -267,16 +272,16 @@ class Recorder:
 
     def usage(self, message_id: str, model_name: str | None, *tokens: int | None, one_hour: int | None = None) -> None:
         """Input, output, cache write and cache read. A response repeats them, growing, on each of its lines."""
+        counts = [int(count) if count and 0 < count < 2**40 else 0 for count in tokens]
         row = self._usage.get(key := (self.session_id, message_id))
         if row is None:
             self._count()
-            row = Usage(self._global_id(message_id), self.session_id, self.agent_id, message_id, model_name, self.at)
-            self._usage[key] = row
-        fresh, output, written, read = [int(count) if count and 0 < count < 2**40 else 0 for count in tokens]
-        row.input_tokens = max(row.input_tokens, fresh)
-        row.output_tokens = max(row.output_tokens, output)
-        row.cache_write_tokens = max(row.cache_write_tokens, written)
-        row.cache_read_tokens = max(row.cache_read_tokens, read)
+            turn_id = self._global_id(message_id)
+            row = self._usage[key] = Usage(turn_id, self.session_id, self.agent_id, message_id, model_name, self.at)
+        else:
+            known = row.input_tokens, row.output_tokens, row.cache_write_tokens, row.cache_read_tokens
+            counts = list(map(max, counts, known))
+        row.input_tokens, row.output_tokens, row.cache_write_tokens, row.cache_read_tokens = counts
         if one_hour is not None:
             row.cache_write_1h_tokens = min(max(row.cache_write_1h_tokens or 0, int(one_hour)), row.cache_write_tokens)
 
