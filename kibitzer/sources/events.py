@@ -63,8 +63,9 @@ class Call(Struct, omit_defaults=True, gc=False):
     change: Change | None = None
     disk: Disk | None = None
     cwd: str | None = None  # where it ran, if the call has a folder of its own
-    job: str | None = None  # the host's id of the background job that it started or polled
+    job: str | None = None  # the host's id of the background job that it started
     is_pending: bool = False  # its result had not come yet
+    late_results: list["Call"] = []  # what it tells of jobs that earlier calls started
     id_is_ours: bool = False  # the host sent none
 
 
