@@ -2,15 +2,20 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from kibitzer.bundle import vocabulary
 from kibitzer.derive.classifier import Classifier
 from kibitzer.derive.rows import ToolCall
+from kibitzer.derive.shell_calls import leaves_a_check_running
 from kibitzer.derive.state import MAX_WINDOW, Thread
 from kibitzer.derive.turns import Turn
 from kibitzer.sources import events, outcomes
 from kibitzer.sources.events import Call, Event
 
 _PROMPT_CHARS = 300
+# Words of failure in what these print are not their own.
+_PRINTS_FILES = frozenset({"read", "search", "git", "poll"})
 
 
 def add_calls(
@@ -20,8 +25,7 @@ def add_calls(
     for call in turn.calls:
         row = _row(call, turn.event, thread, turn_number, situation)
         classifier.describe(row, call.cwd or turn.event.payload.cwd, root)
-        if row.failed:
-            row.error_signature = outcomes.error_signature(call.tool_response, root)
+        _judge(row, call, root)
         row.tags = _tags(row, thread.calls)
         thread.calls.append(row)
         thread.numbered.add(call.tool_use_id)
@@ -29,6 +33,29 @@ def add_calls(
     if len(thread.calls) > 2 * MAX_WINDOW:
         del thread.calls[:-MAX_WINDOW]
     return rows
+
+
+def amended(row: ToolCall, call: Call, thread: Thread, root: str | None) -> ToolCall:
+    """A command's row with the result that came later. It takes the place of the old one."""
+    new = replace(row)
+    _judge(new, call, root)
+    earlier = [each for each in thread.calls if each.sequence_number < row.sequence_number]
+    new.tags = _tags(new, earlier) if earlier else [*new.actions, new.outcome, *["failed"] * new.failed]
+    if len(earlier) < len(thread.calls) and thread.calls[len(earlier)].sequence_number == row.sequence_number:
+        thread.calls[len(earlier)] = new
+    return new
+
+
+def _judge(row: ToolCall, call: Call, root: str | None) -> None:
+    """Fill in how the call ended."""
+    row.outcome, row.error_class = outcomes.outcome_and_class(call)
+    row.output, row.output_hash, row.duration_ms = call.tool_response or None, call.response_hash, call.duration_ms
+    if row.outcome == "ok" and row.command and leaves_a_check_running(row.command, row.steps or []):
+        row.outcome, row.error_class = "cancelled", "no_result"
+    row.failed = row.outcome == "error"
+    if row.command and row.error_class in (None, "no_result") and _PRINTS_FILES.isdisjoint(row.actions):
+        row.failed = outcomes.shows_failure(call.tool_response)
+    row.error_signature = outcomes.error_signature(call.tool_response, root) if row.failed else None
 
 
 def _turn_number(thread: Thread, event: Event) -> int:
@@ -42,7 +69,6 @@ def _turn_number(thread: Thread, event: Event) -> int:
 
 
 def _row(call: Call, event: Event, thread: Thread, turn_number: int, situation: dict[str, Any]) -> ToolCall:
-    outcome, error_class = outcomes.outcome_and_class(call)
     row = ToolCall(
         **situation,
         prompt=thread.prompt and thread.prompt[:_PROMPT_CHARS],
@@ -55,13 +81,10 @@ def _row(call: Call, event: Event, thread: Thread, turn_number: int, situation: 
         arguments=call.tool_input,
         input_hash=call.input_hash,
         actions=[],
-        outcome=outcome,
-        failed=outcome == "error",
-        error_class=error_class,
-        output=call.tool_response or None,
-        output_hash=call.response_hash,
+        outcome="",
+        failed=False,
+        output_hash=0,
         output_chars=call.response_chars,
-        duration_ms=call.duration_ms,
         waited_ms=call.waited_ms,
     )
     if change := call.change:

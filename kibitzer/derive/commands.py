@@ -2,19 +2,23 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
-from fnmatch import translate
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from kibitzer.bundle import vocabulary
-from kibitzer.sources.shell import SimpleCommand, simple_commands
+from kibitzer.derive.command_rules import Command, Rules, split_up
+from kibitzer.sources import powershell, shell
+from kibitzer.sources.paths import with_slashes
+from kibitzer.sources.shell import SimpleCommand
 
 _MAX_NESTING = 8
 _ASSIGNMENT = re.compile(r"\w+=")
-_TEXT_WRITERS = ("cat", "echo", "printf")
+_RUNS_A_LINE = re.compile(r"-[a-z]*c")
+_LOOKS_LIKE_POWERSHELL = re.compile(r"\s*(?:& |\$env:|\$\w+ ?= ?|(?:Get|Set|Select|Write|Push)-[A-Z])")
+_TASK_WORD = re.compile(r"[A-Z]*[a-z0-9]+|[A-Z]+")
 _FILTERS = ("read", "search", "list", "run", "edit")
 
 
@@ -30,168 +34,140 @@ class Step(Struct, frozen=True, gc=False):
     piped: bool = False
 
 
-class _Rules:
-    """Rules of the form "program word -option", longest first, each with a label."""
-
-    def __init__(self, labelled: Iterable[tuple[str, str]]) -> None:
-        split = [(label, rule.split()) for label, rule in labelled if rule.strip()]
-        self._rules = sorted(split, key=lambda rule: -len(rule[1]))
-        self._for_program = lru_cache(maxsize=2000)(self._select)
-
-    def _select(self, program: str) -> list[tuple[str, int, list[re.Pattern[str]], list[re.Pattern[str]]]]:
-        return [
-            (
-                label,
-                len(words),
-                [_glob(word) for word in words[1:] if word[0] not in "-+"],
-                [_glob(word) for word in words[1:] if word[0] in "-+"],
-            )
-            for label, words in self._rules
-            if _is_program(program, words[0])
-        ]
-
-    def match(self, program: str, operands: list[str], options: list[str]) -> tuple[list[str], int]:
-        """The labels of the longest matching rules, and how many operands those rules name."""
-        labels: list[str] = []
-        longest = named = 0
-        for label, length, words, flags in self._for_program(program):
-            if length < longest:
-                break
-            if (
-                len(words) <= len(operands)
-                and all(map(re.Pattern.match, words, operands))
-                and all(any(map(flag.match, options)) for flag in flags)
-            ):
-                labels.append(label)
-                longest, named = length, len(words)
-        return labels, named
-
-
 class CommandClassifier:
     def __init__(self, own_rules: Mapping[str, list[str]]) -> None:
         data = vocabulary("commands")
         self._syntax = data["syntax"]
-        self._own = _Rules((action, rule) for action, rules in own_rules.items() for rule in rules)
-        self._known = _Rules((action, rule) for action, rules in data["commands"].items() for rule in rules)
-        kinds = ("wrappers", "shells", "interpreters", "script_runners", "task_runners")
-        self._launchers = _Rules((kind, rule) for kind in kinds for rule in self._syntax[kind])
+        # Each is given a command, the number of operands that its rule names, and the depth.
+        self._launch: dict[str, Callable[[Command, int, int], list[Step]]] = {
+            "wrappers": self._wrapped,
+            "test_wrappers": self._wrapped_test,
+            "shells": self._in_shell,
+            "powershells": self._in_powershell,
+            "interpreters": self._interpreted,
+            "script_runners": self._package_script,
+            "task_runners": self._tasks_run,
+        }
+        self._own = Rules(own_rules.items())
+        self._known = Rules(data["commands"].items())
+        self._launchers = Rules((kind, self._syntax[kind]) for kind in self._launch)
         self._tasks = {word: action for action, words in data["tasks"].items() for word in words}
+        self._inert_options = frozenset(self._syntax["inert_options"])
+        self._changes_folder = frozenset(self._syntax["changes_folder"])
         self.steps = lru_cache(maxsize=512)(self._line)
+        self._outermost = lru_cache(maxsize=2000)(self._words)
 
-    def _line(self, line: str, depth: int = 0) -> tuple[Step, ...]:
+    def _line(self, line: str, is_powershell: bool = False, depth: int = 0) -> tuple[Step, ...]:
+        dialect = powershell if is_powershell or _LOOKS_LIKE_POWERSHELL.match(line) else shell
         steps: list[Step] = []
         folder = ""
-        for command in simple_commands(line):
-            if command.words[0] in ("cd", "pushd"):
-                folder = posixpath.join(folder, command.words[-1]) if len(command.words) > 1 else "~"
+        for command in dialect.simple_commands(line):
+            words = command.words
+            if words[0].lower() in self._changes_folder:
+                folder = _moved(folder, words[-1]) if len(words) > 1 else "~"
                 continue
-            for step in self._words(command.words, depth):
-                step = _in_context(step, command, folder)
+            for step in self._words(words, depth) if depth else self._outermost(tuple(words)):
+                step = self._in_context(step, command, folder)
                 if step.actions or not command.after_pipe:
                     steps.append(step)
         return tuple(steps)
 
-    def _words(self, words: list[str], depth: int) -> list[Step]:
-        while words and _ASSIGNMENT.match(words[0]):
-            words = words[1:]
-        if not words or depth > _MAX_NESTING:
+    def _in_context(self, step: Step, command: SimpleCommand, folder: str) -> Step:
+        """A redirection makes `cat` an edit; after a pipe, `grep` and `tail` only filter."""
+        actions, operands = step.actions, step.operands
+        targets = command.writes and tuple(name for name in command.writes if not name.startswith("/dev/"))
+        if targets and step.name in self._syntax["text_writers"]:
+            actions, operands = ("edit",), targets
+        elif not operands and actions == ("read",):  # `cat <<EOF` reads no file
+            actions = ()
+        elif command.after_pipe and command.words[0] != "xargs" and step.name not in self._syntax["pipe_writers"]:
+            actions = tuple([action for action in actions if action not in _FILTERS])
+        folder = _moved(folder, step.folder) if step.folder else folder
+        piped = step.piped or command.piped
+        return Step(actions, step.name, operands, step.options, step.text or command.text, folder, piped)
+
+    def _words(self, words: Sequence[str], depth: int = 0) -> list[Step]:
+        start = 0
+        while start < len(words) and _ASSIGNMENT.match(words[start]):
+            start += 1
+        if start == len(words) or depth > _MAX_NESTING:
             return []
-        program = words[0].rpartition("/")[2].removesuffix(".exe")
-        places, options = _split_options(program, words)
-        operands = [words[place] for place in places]
-
-        def step(actions: Iterable[str], named: int = 0) -> list[Step]:
-            inert = any(option in self._syntax["inert_options"] for option in options)
-            kept = () if inert else tuple(dict.fromkeys(action for action in actions if action != "none"))
-            return [Step(kept, " ".join([program, *operands[:named]]), tuple(operands[named:]), tuple(options))]
-
-        own, named = self._own.match(program, operands, options)
-        if own:
-            return step(own, named)
-        actions, named = self._known.match(program, operands, options)
-        kinds, skipped = self._launchers.match(program, operands, options)
+        command = split_up(words[start:])
+        actions, named = self._own.match(command)
+        if actions:
+            return self._step(command, actions, named)
+        actions, named = self._known.match(command)
+        kinds, skipped = self._launchers.match(command)
         if actions and (not kinds or (named >= skipped and actions != ["poll"])):
-            return step(actions, named or int(actions == ["git"]))
-        if not kinds:
-            return step(self._script(words[0]))
+            return self._step(command, actions, named or int(actions == ["git"]))
+        if kinds:
+            return self._launch[kinds[0]](command, skipped, depth + 1)
+        return self._step(command, self._script(words[start]))
 
-        rest = words[places[skipped] :] if len(places) > skipped else []
-        if "wrappers" in kinds:
-            if "--" in words[: places[skipped] + 2 if rest else 0]:
-                rest = words[words.index("--") + 1 :]
-            return self._words(rest, depth + 1) or step([])
-        if "shells" in kinds and rest and any(re.fullmatch(r"-[a-z]*c", option) for option in options):
-            return list(self._line(rest[0], depth + 1))
-        if "shells" in kinds or "interpreters" in kinds:
-            is_inline = any(word in ("-c", "-e", "-") for word in words[1 : places[0] + 1 if places else None])
-            inner = [] if is_inline else self._words(rest, depth + 1)
-            if inner and inner[0].actions and "-m" not in options:  # a script
-                return [replace(inner[0], name=f"{program} {inner[0].name}")]
-            return inner if inner and (inner[0].actions or inner[0].options) else step(["run"])
-        if "script_runners" in kinds:
-            inner = self._words(rest, depth + 1)  # `yarn jest`, `bun run app.ts`
-            task = self._task(rest[0]) if rest and "." not in rest[0] else []
-            return step(task, skipped + 1) if task or not (inner and inner[0].actions) else inner
-        tasks = [task for task in operands[skipped:] if "=" not in task]
+    def _step(self, command: Command, actions: Iterable[str], named: int = 0) -> list[Step]:
+        does_something = self._inert_options.isdisjoint(command.options)
+        kept = tuple({action: None for action in actions if action != "none" and does_something})
+        name = " ".join([command.program, *command.operands[:named]]) if named else command.program
+        return [Step(kept, name, command.operands[named:], command.options)]
+
+    def _wrapped(self, command: Command, skipped: int, depth: int) -> list[Step]:
+        rest = command.words_from(skipped)
+        if rest and "--" in command.words[: command.places[skipped] + 2]:
+            rest = command.words[command.words.index("--") + 1 :]
+        is_a_line = len(rest) == 1 and " " in rest[0] and depth <= _MAX_NESTING
+        inner = list(self._line(rest[0], depth=depth)) if is_a_line else self._words(rest, depth)
+        return inner or self._step(command, [])
+
+    def _wrapped_test(self, command: Command, skipped: int, depth: int) -> list[Step]:
+        inner = self._wrapped(command, skipped, depth)
+        is_unknown = command.places[skipped : skipped + 1] == [skipped + 1] and inner[-1].actions in ((), ("run",))
+        return [*inner[:-1], replace(inner[-1], actions=("test",))] if is_unknown else inner
+
+    def _in_shell(self, command: Command, skipped: int, depth: int) -> list[Step]:
+        if command.operands and any(map(_RUNS_A_LINE.fullmatch, command.options)):
+            return list(self._line(command.operands[0], depth=depth))
+        return self._interpreted(command, skipped, depth)
+
+    def _in_powershell(self, command: Command, skipped: int, depth: int) -> list[Step]:
+        if "-file" in command.options or not command.operands:
+            return self._interpreted(command, skipped, depth)
+        return list(self._line(" ".join(command.words_from(0)), is_powershell=True, depth=depth))
+
+    def _interpreted(self, command: Command, skipped: int, depth: int) -> list[Step]:
+        own_options = command.words[1 : command.places[0] if command.places else None]
+        is_inline = any(word in ("-c", "-e", "-") for word in own_options)
+        inner = [] if is_inline else self._words(command.words_from(skipped), depth)
+        if inner and inner[0].actions and "-m" not in command.options:  # a script
+            return [replace(inner[0], name=f"{command.program} {inner[0].name}")]
+        return inner if inner and (inner[0].actions or inner[0].options) else self._step(command, ["run"])
+
+    def _package_script(self, command: Command, skipped: int, depth: int) -> list[Step]:
+        rest = command.words_from(skipped)
+        task = self._task(rest[0]) if rest and "." not in rest[0] else []
+        inner = [] if task else self._words(rest, depth)  # `yarn jest`, `bun run app.ts`
+        return inner if inner and inner[0].actions else self._step(command, task, skipped + 1)
+
+    def _tasks_run(self, command: Command, skipped: int, depth: int) -> list[Step]:
+        tasks = [task for task in command.operands[skipped:] if "=" not in task]
         actions = [action for task in tasks for action in self._task(task)]
-        return step(actions if tasks else ["build"] * (program in ("make", "gmake")), len(operands))
+        builds_by_default = not tasks and command.program in ("make", "gmake")
+        return self._step(command, ["build"] if builds_by_default else actions, len(command.operands))
 
     def _task(self, name: str) -> list[str]:
-        words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-        actions = [self._tasks[word] for word in words if word in self._tasks]
+        actions = [self._tasks[word] for word in map(str.lower, _TASK_WORD.findall(name)) if word in self._tasks]
         # "check:types" and "run_tests" are named by their second word.
         return [action for action in actions if action not in ("check", "run")][:1] or actions[:1]
 
-    def _script(self, path: str) -> list[str]:
+    def _script(self, word: str) -> list[str]:
+        path = word.replace("\\", "/")
         stem, suffix = posixpath.splitext(posixpath.basename(path))
         if suffix[1:] in self._syntax["script_suffixes"]:
             named = [action for action in self._task(stem) if action != "none"]
             return [*named, "run"] if named in ([], ["prepare"]) else named
-        return [self._tasks.get(stem, "run")] if "/" in path and not path.startswith(("/usr/", "/bin/")) else []
+        is_local = "/" in path and not path.startswith(("/usr/", "/bin/"))
+        return [self._tasks.get(stem, "run")] if is_local else []
 
 
-def _in_context(step: Step, command: SimpleCommand, folder: str) -> Step:
-    """A redirection makes `cat` an edit; after a pipe, `grep` and `tail` only filter."""
-    actions, operands = step.actions, step.operands
-    targets = tuple(name for name in command.writes if not name.startswith("/dev/"))
-    if targets and step.name in _TEXT_WRITERS:
-        actions, operands = ("edit",), targets
-    elif not operands and actions == ("read",):  # `cat <<EOF` reads no file
-        actions = ()
-    elif command.after_pipe and command.words[0] != "xargs":
-        actions = tuple(action for action in actions if action not in _FILTERS)
-    folder = posixpath.join(folder, step.folder) if step.folder else folder
-    piped = step.piped or command.piped
-    return Step(actions, step.name, operands, step.options, step.text or command.text, folder, piped)
-
-
-@cache
-def _glob(choices: str) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, choices.split("|"))))
-
-
-def _is_program(program: str, choices: str) -> bool:
-    if "*" in choices or "?" in choices or "[" in choices:
-        return bool(_glob(choices.rpartition("/")[2]).match(program))
-    return program in choices.rpartition("/")[2].split("|")
-
-
-@lru_cache(maxsize=2000)
-def _value_options(program: str) -> frozenset[str]:
-    tables = vocabulary("commands")["value_options"].items()
-    return frozenset(option for programs, options in tables if _is_program(program, programs) for option in options)
-
-
-def _split_options(program: str, words: list[str]) -> tuple[list[int], list[str]]:
-    """Where the operands stand, and the options without their values."""
-    takes_value = _value_options(program)
-    places, options, is_value = [], [], False
-    for place, word in enumerate(words[1:], start=1):
-        if is_value:
-            is_value = False
-        elif word[0] in "-+":
-            options.append(word.partition("=")[0])
-            is_value = word in takes_value
-        else:
-            places.append(place)
-    return places, options
+def _moved(folder: str, target: str) -> str:
+    target = with_slashes(target).replace("\\", "/")
+    return target if target[1:3] == ":/" else posixpath.join(folder, target)

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from kibitzer.derive.turns import completed
 from kibitzer.sources import events
 from kibitzer.sources.events import Call, Event
+from kibitzer.sources.outcomes import NO_RESULT
 
 
 def in_order(session_events: Iterable[Event]) -> list[Event]:
@@ -65,18 +66,35 @@ class _Twins:
 
         place = None
         for number, call in enumerate(event.payload.calls):
-            # Gemini CLI's hooks carry no ids, and Codex's transcript has another id for a failed patch.
-            may_differ = call.id_is_ours or event.payload.silent_if_failed
-            alike = self._by_input.get((event.agent_id, call.tool_name, call.input_hash)) if may_differ else None
-            if found := self._by_id.get((event.agent_id, call.tool_use_id)) or (alike and alike.popleft()):
+            if found := self._by_id.get((event.agent_id, call.tool_use_id)) or self._take_alike(event, call):
                 place, twin = found
                 twin.tool_use_id = call.tool_use_id
                 recorded = self._imported[place].payload
                 event.payload.message_id = recorded.message_id
                 event.payload.model = event.payload.model or recorded.model
-                if event.event_name == events.BATCH and twin.is_error and not twin.is_interrupt:
+                call.cwd = call.cwd or twin.cwd
+                if call.is_pending or twin.job or (twin.is_error and event.event_name != events.BATCH):
+                    _take_result(call, twin)
+                elif event.event_name == events.BATCH and twin.is_error and not twin.is_interrupt:
                     event.payload.tool_calls[number] = completed(call, twin)
         return place
+
+    def _take_alike(self, event: Event, call: Call) -> tuple[int, Call] | None:
+        """Gemini CLI's hooks carry no ids, and Codex's transcript may lack the id of a script's call."""
+        alike = self._by_input[event.agent_id, call.tool_name, call.input_hash]
+        may_differ = call.id_is_ours or event.payload.silent_if_failed
+        found = next((entry for entry in alike if may_differ or entry[1].id_is_ours), None)
+        if found:
+            alike.remove(found)
+            self._by_id[event.agent_id, call.tool_use_id] = found  # for the call's next event
+        return found
+
+
+def _take_result(call: Call, twin: Call) -> None:
+    """The transcript knows how a command ended after its hook had fired."""
+    if not twin.is_pending and twin.tool_response != NO_RESULT:
+        call.is_pending, call.is_error, call.is_interrupt = False, twin.is_error, twin.is_interrupt
+        call.tool_response, call.response_hash = twin.tool_response, twin.response_hash
 
 
 def _likeness(event: Event) -> tuple[object, ...]:

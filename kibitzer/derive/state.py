@@ -10,6 +10,7 @@ from kibitzer.derive.classifier import Classifier
 from kibitzer.derive.rows import ToolCall, thread_key
 from kibitzer.sources import events
 from kibitzer.sources.events import Call, Event, Payload, Workspace
+from kibitzer.sources.jobs import Jobs
 
 # The largest n in recent_tool_calls(n), and how many calls a thread keeps at hand.
 MAX_WINDOW = 500
@@ -59,13 +60,16 @@ class SessionState(Struct):
     mode_switches: int = 0
     chosen_mode: str | None = None
     sends_batches: bool = False
+    # Of a live session: the commands still running, and the row of each by its job.
+    jobs: Jobs = field(default_factory=Jobs)
+    running_rows: dict[str, ToolCall] = {}
 
     @property
     def mode(self) -> str:
         return self.chosen_mode or self.workspace.default_mode or "free"
 
     def mode_of(self, thread: Thread) -> str:
-        if thread.agent_type in vocabulary("tools")["session"]["read_only_subagents"]:
+        if thread.agent_type in vocabulary("situation")["session"]["read_only_subagents"]:
             return "explore"
         return str(vocabulary("situation")["permission_modes"].get(thread.permission_mode) or self.mode)
 
@@ -91,7 +95,7 @@ class SessionState(Struct):
         if is_compaction(event):
             thread.context_number += not thread.just_compacted
             thread.just_compacted, thread.context_tokens = True, None
-        elif name == events.SUBAGENT_START:
+        elif name == events.SUBAGENT_START or (name == events.PROMPT and thread.agent_id):
             thread.prompt = payload.prompt or thread.prompt
         elif name == events.PROMPT:
             self._note_prompt(payload, thread)
@@ -139,7 +143,7 @@ class SessionState(Struct):
         }
 
     def _note_prompt(self, payload: Payload, thread: Thread) -> None:
-        machine_prompts = tuple(vocabulary("tools")["session"]["machine_prompts"])
+        machine_prompts = tuple(vocabulary("situation")["session"]["machine_prompts"])
         self.turn_is_machine_made = payload.is_machine_made or (payload.prompt or "").lstrip().startswith(
             machine_prompts
         )
@@ -152,13 +156,10 @@ class SessionState(Struct):
         self.chosen_mode = mode
 
     def _offers(self, thread: Thread, classifier: Classifier) -> dict[str, str]:
-        equipped = vocabulary("tools")["session"]["fully_equipped_subagents"]
+        equipped = vocabulary("situation")["session"]["fully_equipped_subagents"]
         found = self.workspace if thread.agent_id is None or thread.agent_type in equipped else _NO_WORKSPACE
         used = frozenset(thread.providers_used)
-        offers = classifier.offers(self.host, tuple(found.servers), tuple(found.programs), used)
-        if "logged_tests" in offers and "test" not in found.blq_commands:  # blq runs only registered commands
-            return {capability: tool for capability, tool in offers.items() if capability != "logged_tests"}
-        return offers
+        return classifier.offers(self.host, tuple(found.servers), tuple(found.programs), tuple(found.blq_commands), used)
 
 
 def is_compaction(event: Event) -> bool:

@@ -67,6 +67,7 @@ def completed(call: Call, other: Call) -> Call:
         duration_ms=call.duration_ms if other.duration_ms is None else other.duration_ms,
         waited_ms=call.waited_ms if other.waited_ms is None else other.waited_ms,
         disk=call.disk or other.disk,
+        job=call.job or other.job,
     )
 
 

@@ -23,16 +23,20 @@ class Jobs(Struct):
 
     running: dict[str, Call] = {}
 
-    def follow(self, call: Call) -> list[Call]:
-        """Take note of a call. Returns the earlier calls that it changed."""
-        changed = self.settle(call.late_results)
-        if call.job and call.is_pending:
-            self.running[call.job] = call
-            if len(self.running) > _MAX_RUNNING:
-                del self.running[next(iter(self.running))]
-        return changed
+    def follow(self, call: Call) -> None:
+        self.settle(call.late_results)
+        if call.is_pending:
+            self.start(call)
+
+    def start(self, command: Call) -> None:
+        """The command is amended in place when there is news of it."""
+        if command.job:
+            self.running[command.job] = command
+        if len(self.running) > _MAX_RUNNING:
+            del self.running[next(iter(self.running))]
 
     def settle(self, results: list[Call]) -> list[Call]:
+        """Returns the commands that changed."""
         changed = []
         for late in results:
             if late.job and (command := self.running.get(late.job)):

@@ -17,15 +17,15 @@ def absolute(path: str, cwd: str | None) -> str:
     path, cwd = with_slashes(path), with_slashes(cwd or "")
     if path.startswith(("~", "$")):
         return path
-    if _is_on_a_drive(cwd):
+    if is_on_a_drive(cwd):
         # Git Bash spells C:/ as /c/.
         path = re.sub(r"^/([a-zA-Z])/", lambda drive: f"{drive[1].upper()}:/", path.replace("\\", "/"))
-    return posixpath.normpath(path if _is_on_a_drive(path) else posixpath.join(cwd, path))
+    return posixpath.normpath(path if is_on_a_drive(path) else posixpath.join(cwd, path))
 
 
 def relative(path: str, root: str | None) -> str | None:
     prefix = (root or "").rstrip("/") + "/"
-    is_inside = path.startswith(prefix) or (_is_on_a_drive(prefix) and path.lower().startswith(prefix.lower()))
+    is_inside = path.startswith(prefix) or (is_on_a_drive(prefix) and path.lower().startswith(prefix.lower()))
     return path[len(prefix) :] if root and is_inside else None
 
 
@@ -34,7 +34,7 @@ def program_name(path: str) -> str:
     return name[:-4].lower() if name[-4:].lower() in (".exe", ".cmd", ".bat") else name
 
 
-def _is_on_a_drive(path: str) -> bool:
+def is_on_a_drive(path: str) -> bool:
     return path[1:3] == ":/"
 
 
