@@ -52,7 +52,12 @@ class Classifier:
         ]
 
     def _offers(
-        self, host: str, servers: Sequence[str], programs: Sequence[str], registered: Sequence[str], used: frozenset[str]
+        self,
+        host: str,
+        servers: Sequence[str],
+        programs: Sequence[str],
+        registered: Sequence[str],
+        used: frozenset[str],
     ) -> dict[str, str]:
         """For each capability that the agent has, the tool to name. `registered` are blq's commands."""
         offered: dict[str, str] = {}

@@ -159,7 +159,9 @@ class SessionState(Struct):
         equipped = vocabulary("situation")["session"]["fully_equipped_subagents"]
         found = self.workspace if thread.agent_id is None or thread.agent_type in equipped else _NO_WORKSPACE
         used = frozenset(thread.providers_used)
-        return classifier.offers(self.host, tuple(found.servers), tuple(found.programs), tuple(found.blq_commands), used)
+        return classifier.offers(
+            self.host, tuple(found.servers), tuple(found.programs), tuple(found.blq_commands), used
+        )
 
 
 def is_compaction(event: Event) -> bool:

@@ -56,7 +56,10 @@ def _marks_of(thread_id: str, fork: Path) -> Iterator[object]:
     homes = [folder.parent for folder in fork.parents if folder.name in ("sessions", "archived_sessions")]
     name = f"*{glob.escape(Path(thread_id).name)}*"
     patterns = (f"sessions/*/*/*/{name}", f"*sessions/{name}")
-    candidates = [*fork.parent.glob(name), *(each for home in homes for pattern in patterns for each in home.glob(pattern))]
+    candidates = [
+        *fork.parent.glob(name),
+        *(each for home in homes for pattern in patterns for each in home.glob(pattern)),
+    ]
     if parent := next((each for each in candidates if each != fork and each.is_file()), None):
         yield from filter(None, map(_mark, lines.records(parent, DECODER, Skipped())))
 

@@ -107,9 +107,9 @@ def use_of(name: str, given: object) -> Use:
 def result_of(given: object) -> Result:
     """A result without Codex's framing."""
     whole = response_text(given)
-    if whole.startswith("{") and '"metadata"' in whole and isinstance(framed := parsed(whole), dict):
-        if metadata := lookup(framed, ("metadata",)):
-            return ended(metadata.get("exit_code"), str(framed.get("output", "")))
+    framed = parsed(whole) if whole.startswith("{") and '"metadata"' in whole else None
+    if isinstance(framed, dict) and "exit_code" in (metadata := lookup(framed, ("metadata",))):
+        return ended(metadata["exit_code"], str(framed.get("output", "")))
     if _ABORTED.match(whole):
         return Result(whole, is_killed=True)
     if not whole.startswith(_HEADER_STARTS):

@@ -168,7 +168,9 @@ def _labelled_result(block: str, source: str) -> Result | None:
     for field_name, label in (("exit_code", _PRINTED_CODE), ("session_id", _PRINTED_PROCESS)):
         if (is_json or f".{field_name}" in source) and (numbers := label.findall(ends)):
             output = block if "\n" in block or is_json else ""
-            return records.ended(int(numbers[-1]), output) if label is _PRINTED_CODE else Result(output, None, numbers[-1])
+            return (
+                records.ended(int(numbers[-1]), output) if label is _PRINTED_CODE else Result(output, None, numbers[-1])
+            )
     return None
 
 
