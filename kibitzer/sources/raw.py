@@ -9,6 +9,7 @@ from kibitzer.sources.redact import well_formed
 
 Raw = dict[str, Any]
 Environment = Mapping[str, str]
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def user_home(environment: Environment) -> Path:

@@ -12,7 +12,7 @@ from kibitzer.errors import KibitzerError
 from kibitzer.sources import events, jobs
 from kibitzer.sources.documents import read_document
 from kibitzer.sources.events import Workspace
-from kibitzer.sources.raw import Environment, first_value, text, user_home
+from kibitzer.sources.raw import UUID, Environment, first_value, text, user_home
 from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.trim import response_text
 
@@ -20,7 +20,6 @@ _MESSAGE = re.compile(
     rb'"type"\s*:\s*"(?:user|assistant|progress|summary|attachment|queue-operation|file-history-snapshot)"'
 )
 _LOG_SIGN = re.compile(rb'"_audit_timestamp"|"parent_tool_use_id"\s*:|"subtype"\s*:\s*"init"')
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "Caveat: The messages below")
 _MACHINE_SOURCES = ("system", "loop_wakeup", "schedule_wakeup")
 _MODE_AFTER = {"ExitPlanMode": "default", "EnterPlanMode": "plan"}
@@ -126,7 +125,7 @@ def is_a_log(start: bytes) -> bool:
 
 def thread_of(path: Path, start: bytes) -> tuple[str, str | None] | None:
     name = path.name.partition(".")[0]
-    if _UUID.fullmatch(name):
+    if UUID.fullmatch(name):
         return name, None
     named = first_value(start, "sessionId")
     if name.startswith("agent-"):

@@ -62,7 +62,8 @@ class _Reader:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._model: str | None = None
-        # By agent: the tokens of the response that is about to be written.
+        self._mode: str | None = None
+        # By agent: the id of the response that is about to be written.
         self._announced: dict[str | None, str] = {}
         self._counted: dict[str | None, Counter[str]] = defaultdict(Counter)
 
@@ -76,7 +77,7 @@ class _Reader:
             case "session.model_change" if not recorder.agent_id:
                 self._model = text(data, "newModel") or self._model
             case "session.mode_changed":
-                recorder.permission_mode = "plan" if data.get("newMode") == "plan" else "default"
+                self._set_mode(text(data, "newMode"))
             case "user.message":
                 self._prompt(data)
             case "subagent.started":
@@ -86,6 +87,8 @@ class _Reader:
                 self._announced[recorder.agent_id] = self._tokens(self._line_name(), lookup(data, ("usage",)))
             case "assistant.message":
                 self._response(data)
+            case "assistant.turn_end" if self._mode != "autopilot":
+                recorder.end_reply(handed_back=True)
             case "permission.completed":
                 recorder.began(str(data.get("toolCallId")))
             case "tool.execution_complete":
@@ -110,10 +113,14 @@ class _Reader:
             repository, server = text(context, "repository"), text(context, "repositoryHost") or "github.com"
             recorder.repository = repository and f"https://{server}/{repository}"
 
+    def _set_mode(self, mode: str | None) -> None:
+        if mode and not self._recorder.agent_id:
+            self._mode = mode
+            self._recorder.permission_mode = "plan" if mode == "plan" else "default"
+
     def _prompt(self, data: Raw) -> None:
         recorder = self._recorder
-        if mode := text(data, "agentMode"):
-            recorder.permission_mode = "plan" if mode == "plan" else "default"
+        self._set_mode(text(data, "agentMode"))
         if data.get("isAutopilotContinuation"):
             recorder.drop_reply()
         is_machine_made = data.get("source") not in (None, "user") or bool(data.get("isAutopilotContinuation"))

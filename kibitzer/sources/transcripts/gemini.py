@@ -8,12 +8,12 @@ from pathlib import Path
 
 from kibitzer import files
 from kibitzer.sources import events, lines
-from kibitzer.sources.raw import Environment, Raw, count, first_value, lookup, tables, text, user_home
+from kibitzer.sources.raw import UUID, Environment, Raw, count, first_value, lookup, tables, text, user_home
 from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.transcripts.results import Result, exited, killed
 from kibitzer.sources.trim import PATH_KEYS, response_text
 
-_SIGN = re.compile(rb'"projectHash"\s*:\s*"|"type"\s*:\s*"gemini"')
+_SIGN = re.compile(rb'"(?:projectHash|startTime)"\s*:\s*"|"type"\s*:\s*"gemini"')
 _FRAMING = re.compile(
     r"(?m)^(?:</?untrusted_context>|(?:Process Group PGID|Background PIDs|Signal|Directory|Command): .*"
     r"|Error: \(none\)|Exit Code: (?:(-?\d{1,10})|\(none\)))$\n?"
@@ -31,10 +31,13 @@ def recognises(start: bytes) -> bool:
 
 
 def thread_of(path: Path, start: bytes) -> tuple[str, str | None]:
-    """A subagent's file is in a folder named after its parent."""
+    """A subagent's file is in a folder named after its parent; in older versions, it has its parent's id."""
     own_id = first_value(start, "sessionId") or path.stem
-    is_subagent = first_value(start.partition(b'"messages"')[0].partition(b'"content"')[0], "kind") == "subagent"
-    return (path.parent.name if path.parent.name != "chats" else own_id, own_id) if is_subagent else (own_id, None)
+    if first_value(start.partition(b'"messages"')[0].partition(b'"content"')[0], "kind") != "subagent":
+        return own_id, None
+    if path.parent.parent.name == "chats" or UUID.fullmatch(path.parent.name):
+        return path.parent.name, own_id
+    return own_id, path.stem
 
 
 def usual_folders(environment: Environment) -> list[Path]:

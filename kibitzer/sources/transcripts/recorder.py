@@ -179,7 +179,8 @@ class Recorder:
         """A fork copies lines with their ids and times, so an event id made of those finds the copies."""
         event_id = digest(event_name, key, f"{self.line_id} {self._when()}" if timed else "")
         if self._is_new(self.session_id, event_id):
-            self.end_reply(handed_back=False)
+            # Hosts compact before a request, so words that no call follows were the last of their turn.
+            self.end_reply(handed_back=event_name == events.COMPACTION)
             self._add(event_id, event_name, Payload(**fields))
 
     def late(self, results: list[Call]) -> None:
