@@ -294,7 +294,7 @@ class _Reader:
             recorder.prompt(words, _is_machine(line.origin) or line.prompt_source in _MACHINE_SOURCES)
 
     def _notice(self, words: str) -> None:
-        if "-notification>" in words[:1000] and hasattr(events.Call, "late_results"):
+        if "-notification>" in words[:1000]:
             self._recorder.late(jobs.notified(words))
 
 

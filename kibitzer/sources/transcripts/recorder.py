@@ -265,8 +265,6 @@ class Recorder:
         call.duration_ms = elapsed if 0 < elapsed < 2**31 else None
         event.received_at = max(event.received_at, self.at)
         trim_call(call, arguments, text)
-        if not hasattr(call, "late_results"):
-            return
         jobs.recognise(call, text)
         if call.job or call.late_results:
             self._jobs[event.session_id].follow(call)
