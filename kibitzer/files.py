@@ -1,8 +1,12 @@
-"""Reading and replacing small files."""
+"""Reading, replacing and locking small files."""
 
+import errno
 import os
 import shutil
+import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from kibitzer.errors import KibitzerError
@@ -67,3 +71,45 @@ def append(path: Path, content: bytes) -> int:
         file.write(content)
         file.flush()
         return file.tell()
+
+
+def remove(path: Path) -> None:
+    """A file or a whole folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, seconds: float) -> Iterator[None]:
+    """Raises TimeoutError if another process holds the lock for that long. A negative time waits for ever."""
+    from filelock import FileLock  # slow to import, and most commands take no lock
+
+    lock = FileLock(path, timeout=seconds, mode=0o600)
+    with _naming_missing_locks(path.parent):
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def require_locks(folder: Path) -> None:
+    """Of the kind that DuckDB takes. It reports a file system without them as a conflict with another process."""
+    if sys.platform != "win32":
+        with _naming_missing_locks(folder), tempfile.TemporaryFile(dir=folder) as file:
+            os.lockf(file.fileno(), os.F_TLOCK, 0)
+
+
+@contextmanager
+def _naming_missing_locks(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL):
+            raise
+        raise KibitzerError(
+            f"the file system of {folder} cannot lock files ({error.strerror}). "
+            "Set KIBITZER_HOME to a folder on a local disk"
+        ) from None

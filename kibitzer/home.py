@@ -39,7 +39,7 @@ class Home:
 
     @cached_property
     def run(self) -> Path:
-        """Sockets, locks and scratch files."""
+        """Sockets, locks and drafts."""
         return self.data / "run"
 
     @cached_property
@@ -63,6 +63,16 @@ class Home:
     def set_aside(self) -> Path:
         """Patterns that had to be stopped."""
         return self.data / "set-aside.txt"
+
+    @cached_property
+    def projects(self) -> Path:
+        """Which folders are one project."""
+        return self.data / "projects.jsonl"
+
+    @cached_property
+    def scratch(self) -> Path:
+        """The drafts of the `import`, `export` or `forget` that is running."""
+        return self.run / "scratch"
 
     @cached_property
     def trusted(self) -> Path:

@@ -8,17 +8,17 @@ from pathlib import Path
 import click
 
 from kibitzer.cli.lessons import renew_profile
-from kibitzer.cli.options import HOST_CHOICE, format_option
+from kibitzer.cli.options import format_option
 from kibitzer.cli.output import counted, note, print_rows, progress_bar
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
-from kibitzer.sources.transcripts.formats import usual_folders
+from kibitzer.sources.transcripts.formats import FORMATS, usual_folders
 from kibitzer.store.importer import import_transcripts
 
 
 @click.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--host", type=HOST_CHOICE, help="Only this host's own folders.")
+@click.option("--host", type=click.Choice(list(FORMATS), case_sensitive=False), help="Only this host's own folders.")
 @format_option
 def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None:
     """Import transcripts, by default from the hosts' own folders.
@@ -28,7 +28,7 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
     home, started = Home.locate(), time.monotonic()
     if not paths:
         folders = usual_folders(os.environ, host)
-        if not (paths := [folder for folder in folders if folder.is_dir()]):
+        if not (paths := [folder for folder in folders if folder.exists()]):
             looked_in = ", ".join(map(str, folders)) or "the host's folder"
             note(f"No transcripts in {looked_in}. Name a folder: kibitzer import PATH")
     with progress_bar("Importing") as progress:

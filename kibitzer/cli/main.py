@@ -28,9 +28,10 @@ _COMMANDS = {
     "patterns": "patterns:patterns",
     "report": "reports:report",
     "ratchet": "reports:ratchet",
-    "sql": "data:sql",
-    "export": "data:export",
-    "forget": "data:forget",
+    "sql": "sql:sql",
+    "export": "export:export",
+    "forget": "forget:forget",
+    "projects": "projects:projects",
     "lessons": "lessons:lessons",
 }
 

@@ -56,7 +56,7 @@ def scope_options(command: Command) -> Command:
     for option in (
         click.option("--until", type=When(is_end=True), help="Up to and including this date."),
         click.option("--since", type=When(), help="From this date (2027-01-31) or age (30d)."),
-        click.option("--project", help="Only this project: its folder, or the folder's name."),
+        click.option("--project", help="Only this project: its folder, or its name."),
     ):
         command = option(command)
     return command

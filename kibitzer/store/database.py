@@ -4,19 +4,23 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import duckdb
 
-from kibitzer import tables
+from kibitzer import files, tables
 from kibitzer.bundle import SQL
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
+from kibitzer.store import scratch
 from kibitzer.tables import Connection
 
 WAIT_FOR_OTHERS_SECONDS = 2
 WAIT_FOR_KIBITZER_SECONDS = 120
 MIGRATIONS = sorted((SQL / "schema").glob("[0-9]*.sql"))
+_LOCKED = re.compile("Could not set lock|already open in|file handle conflict")
+_FILE_ERRORS = duckdb.IOException, duckdb.SerializationException, duckdb.FatalException, duckdb.TransactionException
 
 
 class StoreLocked(KibitzerError):
@@ -35,6 +39,7 @@ def writing(home: Home, patient: bool = True) -> Iterator[Connection]:
             if not home.database.exists():
                 _create(home, connection)
             with attached(home, connection, read_only=False, patient=patient):
+                _remove_leftovers(home)
                 connection.execute("USE store; BEGIN")
                 _migrate(home, connection)
                 yield connection
@@ -53,19 +58,27 @@ def reading(home: Home) -> Iterator[Connection]:
 @contextmanager
 def attached(home: Home, connection: Connection, read_only: bool, patient: bool = True) -> Iterator[None]:
     """The store as `store`. Closes the connection, which is what releases the file."""
-    badge = home.run / f"using-store-{os.getpid()}"
-    can_wear_badge = os.access(home.run, os.W_OK)
+    marker = _marker(home, os.getpid())
     try:
-        if can_wear_badge:
-            badge.touch(0o600)
-        _attach(home, connection, read_only, patient)
-        yield
-    except (duckdb.IOException, duckdb.SerializationException, duckdb.FatalException) as error:
-        raise KibitzerError(_diagnosis(home, error)) from None
+        with suppress(OSError):  # a full or read-only disk must not stop a reader
+            marker.touch(0o600)
+        with explained_errors(home):
+            _attach(home, connection, read_only, patient)
+            yield
     finally:
         connection.close()
-        if can_wear_badge:
-            badge.unlink(missing_ok=True)
+        with suppress(OSError):
+            marker.unlink()
+
+
+def log_path(home: Home) -> Path:
+    return home.database.with_suffix(".duckdb.wal")
+
+
+def limit_memory(connection: Connection, scratch: Path) -> None:
+    """For copying whole tables, where DuckDB would keep all that it has read. Each thread holds a row group."""
+    spill = tables.literal(str(scratch / "spill"))
+    connection.execute(f"SET memory_limit = '250MB'; SET threads = 1; SET temp_directory = {spill}")
 
 
 def is_current(home: Home, connection: Connection) -> bool:
@@ -78,21 +91,23 @@ def attach_new(connection: Connection, path: os.PathLike[str], name: str) -> Non
 
 
 def _create(home: Home, connection: Connection) -> None:
-    """Made aside and linked in, so that a crash or a rival leaves no half-made file."""
-    draft = home.run / f"new-{os.getpid()}.duckdb"
-    try:
-        attach_new(connection, draft, "draft")
-        connection.execute("DETACH draft")
-        log = home.database.with_suffix(".duckdb.wal")
-        if log.exists() and not home.database.exists():  # of a file that was moved aside
-            log.rename(log.with_suffix(".orphaned-wal"))
-        os.link(draft, home.database)
-    except FileExistsError:
-        pass  # the rival's is as good
-    except duckdb.IOException as error:
-        raise KibitzerError(_diagnosis(home, error)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    """Made aside and moved in, so that a crash leaves no half-made file."""
+    draft = home.run / "new.duckdb"
+    with files.locked(home.run / "create.lock", WAIT_FOR_KIBITZER_SECONDS), explained_errors(home):
+        if not home.database.exists():
+            draft.unlink(missing_ok=True)
+            attach_new(connection, draft, "draft")
+            connection.execute("DETACH draft")
+            if log_path(home).exists():  # of a file that was moved aside
+                log_path(home).replace(log_path(home).with_suffix(".orphaned-wal"))
+            draft.replace(home.database)
+
+
+def _remove_leftovers(home: Home) -> None:
+    """Of killed processes. Staging folders are in use only by whoever may write to the store."""
+    for folder in home.run.glob("staging-*"):
+        files.remove(folder)
+    scratch.remove_if_abandoned(home)
 
 
 def _attach(home: Home, connection: Connection, read_only: bool, patient: bool) -> None:
@@ -100,14 +115,19 @@ def _attach(home: Home, connection: Connection, read_only: bool, patient: bool) 
     started = last_seen_ours = time.monotonic()
     while True:
         try:
+            before = home.database.stat()
             connection.execute(f"ATTACH {tables.literal(str(home.database))} AS store ({options})")
-            return
+            if os.path.samestat(before, home.database.stat()):
+                return
+            connection.execute("DETACH store")  # `forget` replaced the file meanwhile
         except duckdb.Error as error:
-            if not re.search(r"Could not set lock|already open in|file handle conflict", str(error)):
-                raise KibitzerError(_diagnosis(home, error)) from None
+            if not _LOCKED.search(str(error)):
+                raise _diagnosis(home, error) from None
             holder = re.search(r"(?:held|open) in\s+(.*?) \(PID (\d+)\)", str(error))
+            if not holder:
+                files.require_locks(home.run)
             now = time.monotonic()
-            if patient and holder and (home.run / f"using-store-{holder[2]}").exists():
+            if patient and holder and _marker(home, holder[2]).exists():
                 last_seen_ours = now
             waited_enough = now - last_seen_ours > (WAIT_FOR_OTHERS_SECONDS if patient else 0.2)
             if waited_enough or now - started > WAIT_FOR_KIBITZER_SECONDS:
@@ -119,18 +139,35 @@ def _attach(home: Home, connection: Connection, read_only: bool, patient: bool) 
             time.sleep(0.03)
 
 
-def _diagnosis(home: Home, error: Exception) -> str:
+def _marker(home: Home, pid: object) -> Path:
+    """Tells others that the process which holds the store is Kibitzer, and will let go."""
+    return home.run / f"using-store-{pid}"
+
+
+@contextmanager
+def explained_errors(home: Home) -> Iterator[None]:
+    try:
+        yield
+    except _FILE_ERRORS as error:
+        raise _diagnosis(home, error) from None
+
+
+def _diagnosis(home: Home, error: Exception) -> KibitzerError:
+    """The store is called damaged only if DuckDB says so: the cure for that would lose a sound one."""
+    text = " ".join(str(error).split())
     cause = str(error).splitlines()[0]
-    if re.search("No space left|quota|File too large", cause):
-        return f"the disk is full ({cause}). Free some space and try again"
-    if re.search("Permission denied|Read-only file", cause):
-        return f"{home.data} cannot be written ({cause}). Make it writable, or set KIBITZER_HOME"
-    if re.search("newer version|version number", cause):
-        return f"{home.database} was written by a newer DuckDB ({cause}). Upgrade Kibitzer"
-    return (
-        f"{home.database} is damaged ({cause}). Restore a backup, or move the file aside: a new one is made "
-        "from the last week's journals, and `kibitzer import` brings back the rest"
-    )
+    if found := re.search("No space left on device|Disk quota exceeded|File too large", text):
+        return KibitzerError(f"the disk is full ({found[0]}). Free some space and try again; the store is unharmed")
+    if re.search("Permission denied|Read-only file", text):
+        return KibitzerError(f"{home.data} cannot be written ({cause}). Make it writable, or set KIBITZER_HOME")
+    if re.search("newer version|version number", text):
+        return KibitzerError(f"{home.database} was written by a newer DuckDB ({cause}). Upgrade Kibitzer")
+    if re.search("(?i)corrupt|checksum|not a valid DuckDB|serializ|Could not read (enough|all) bytes", text):
+        return KibitzerError(
+            f"{home.database} is damaged ({cause}). Restore a backup, or move the file aside: a new one is created "
+            "from the last week's journals, and `kibitzer import` brings back the rest"
+        )
+    return KibitzerError(f"{home.database} could not be used ({cause}). Check the disk's free space, and try again")
 
 
 def _version(home: Home, connection: Connection) -> int:

@@ -9,15 +9,18 @@ import os
 import shutil
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
+from kibitzer import sources
+from kibitzer.bundle import SQL
 from kibitzer.errors import KibitzerError
-from kibitzer.home import Home
+from kibitzer.home import Home, digest
+from kibitzer.store.scratch import scratch_folder
 from kibitzer.store.transcripts import Skips, Transcript, by_session, find_transcripts, stage_sessions
 
 _MIN_TASK_BYTES = 2_000_000
@@ -43,19 +46,26 @@ def import_transcripts(
 ) -> Summary:
     """`progress` is given the bytes done and their total."""
     summary = Summary()
-    transcripts = find_transcripts(paths, summary.skips)
-    imported, seen_live = _known(home, notify) if home.database.exists() else (set(), set())
-    changed = {each for each in transcripts if tuple(each.record.values()) not in imported}
-    groups = [group for group in by_session(transcripts if changed else []) if not changed.isdisjoint(group)]
-    # The first to be stored owns what a session shares with its forks.
-    groups.sort(key=lambda group: (group[-1].path.stem not in seen_live, group[-1].modified))
-    summary.files = sum(map(len, groups))
-    summary.unchanged_files = len(transcripts) - summary.files
-    if groups:
-        home.prepare()
-        with tempfile.TemporaryDirectory(dir=home.run, prefix="staging-", ignore_cleanup_errors=True) as name:
-            _run(home, list(_tasks(groups)), Path(name), summary, progress)
+    with scratch_folder(home, notify) as scratch:
+        transcripts = find_transcripts(paths, summary.skips)
+        imported, seen_live = _known(home, notify) if home.database.exists() else (set(), set())
+        changed = {each for each in transcripts if tuple(each.record.values()) not in imported}
+        groups = [group for group in by_session(transcripts if changed else []) if not changed.isdisjoint(group)]
+        # The first to be stored owns what a session shares with its forks.
+        groups.sort(key=lambda group: (group[-1].session_id not in seen_live, group[-1].modified))
+        summary.files = sum(map(len, groups))
+        summary.unchanged_files = len(transcripts) - summary.files
+        if groups:
+            _run(home, list(_tasks(groups)), scratch, summary, progress)
+            _finish(home, notify)
     return summary
+
+
+@cache
+def _reader() -> str:
+    """Names the code that turns transcripts into events. When it changes, every file is read again."""
+    code = sorted([*Path(sources.__file__).parent.rglob("*.py"), *(SQL / "vocabulary").glob("*.toml")])
+    return digest(*(path.read_text(encoding="utf-8") for path in code))
 
 
 def _known(home: Home, notify: Callable[[str], None]) -> tuple[set[tuple[str, ...]], set[str]]:
@@ -63,7 +73,14 @@ def _known(home: Home, notify: Callable[[str], None]) -> tuple[set[tuple[str, ..
 
     with current_store(home, notify) as store:
         live = store.execute("SELECT session_id FROM sessions WHERE seen_live").fetchall()
-        return set(store.execute("FROM imported_files").fetchall()), {session_id for (session_id,) in live}
+        read = store.execute("SELECT path_hash, stamp FROM imported_files WHERE reader = ?", [_reader()]).fetchall()
+        return set(read), {session_id for (session_id,) in live}
+
+
+def _finish(home: Home, notify: Callable[[str], None]) -> None:
+    from kibitzer.store.sync import bring_up_to_date  # late, as above
+
+    bring_up_to_date(home, notify)
 
 
 def _tasks(groups: list[list[Transcript]]) -> Iterator[Task]:
@@ -87,9 +104,8 @@ def _size(task: Task) -> int:
 def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress: Callable[[int, int], None]) -> None:
     folders = [spool / str(number) for number in range(len(tasks))]
     total = sum(map(_size, tasks))
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(min(_WORKERS, len(tasks)), context, _start_worker)
+    pool = _pool(min(_WORKERS, len(tasks)))
     try:
         results = pool.map(stage_sessions, [home] * len(tasks), tasks, folders)
         from kibitzer.store import loader  # loads DuckDB while the workers parse
@@ -103,7 +119,7 @@ def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress:
             batch.append(folder)
             progress(summary.bytes, total)
             if summary.bytes - stored_bytes >= _BATCH_BYTES or folder == folders[-1]:
-                sessions, calls, forgotten = loader.load(home, batch)
+                sessions, calls, forgotten = loader.load(home, batch, _reader())
                 if forgotten:
                     summary.skips.counts["sessions that an earlier `forget` covers"] += forgotten
                 summary.sessions += sessions
@@ -119,6 +135,14 @@ def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress:
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _pool(workers: int) -> Executor:
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    try:
+        return ProcessPoolExecutor(workers, context, _start_worker)
+    except (OSError, NotImplementedError):  # the system has no semaphores, as in some sandboxes
+        return ThreadPoolExecutor(1)
 
 
 def _start_worker() -> None:

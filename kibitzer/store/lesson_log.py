@@ -78,11 +78,9 @@ def require_known_format(path: Path, version: int) -> None:
 @contextmanager
 def changing(home: Home) -> Iterator[LessonLog]:
     """Read, change and write under a lock, so that limits hold between sessions."""
-    from filelock import FileLock  # slow to import, and only writers need it
-
     home.prepare()
     home.lessons.mkdir(0o700, exist_ok=True)
-    with FileLock(home.run / "lessons.lock", timeout=10, mode=0o600):
+    with files.locked(home.run / "lessons.lock", seconds=10):
         log = read(home)
         yield log
         files.replace(log_path(home), msgspec.json.encode(log))

@@ -11,6 +11,7 @@ from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.sources import events
 from kibitzer.sources.events import Event
+from kibitzer.sources.workspace.projects import Projects
 from kibitzer.store.journal import journal_path
 
 _KEEP_SECONDS = 7 * 86_400
@@ -50,7 +51,8 @@ def entries(home: Home) -> list[Entry]:
 
 def running_in(home: Home, project: str) -> list[Entry]:
     """Most recently active first."""
-    running = [entry for entry in entries(home) if entry.project == project and not entry.ended_at]
+    folders = (known := Projects(home)).folders_of(known.of(project))
+    running = [entry for entry in entries(home) if entry.project in folders and not entry.ended_at]
     return sorted(running, key=lambda entry: last_active(home, entry), reverse=True)
 
 
@@ -104,4 +106,4 @@ def _read(path: Path) -> Entry | None:
     try:
         return msgspec.json.decode(path.read_bytes(), type=Entry)
     except (FileNotFoundError, ValueError):
-        return None  # the session's next start writes it anew
+        return None  # the session's next start writes it again

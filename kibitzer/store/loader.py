@@ -6,8 +6,10 @@ from pathlib import Path
 from kibitzer import tables
 from kibitzer.bundle import sql
 from kibitzer.home import Home
-from kibitzer.store import database, snapshots
-from kibitzer.store.derive import add_imported, load_staged
+from kibitzer.sources.outcomes import NO_RESULT
+from kibitzer.sources.workspace.projects import Projects
+from kibitzer.store import bans, database, project_rows, snapshots
+from kibitzer.store.derive import add_imported, load_staged, renew_history, touch
 from kibitzer.tables import Connection
 
 
@@ -18,16 +20,33 @@ def prepare(home: Home) -> None:
             snapshots.write_offsets(home, {})
 
 
-def load(home: Home, folders: Sequence[Path]) -> tuple[int, int, int]:
+def load(home: Home, folders: Sequence[Path], reader: str) -> tuple[int, int, int]:
     """Returns how many sessions and calls were added, and how many sessions were left out as forgotten."""
     with database.writing(home) as store:
         before = _totals(store)
         load_staged(store, folders, "hook_events", "sessions", "model_turns", "imported_files")
+        projects = Projects(home)
+        project_rows.look_again(projects)
+        project_rows.learn_from_staged(store, projects)
+        bans.list_staged_names(store, projects)
+        project_rows.place_staged(store, projects)
+        store.execute("SET VARIABLE reader = ?", [reader])
+        store.execute("SET VARIABLE no_result = ?", [NO_RESULT])
         store.execute(sql("store/load_import"))
+        _drop_empty_sessions(store)
         add_imported(home, store, folders)
+        touch(store, project_rows.place_stored(store, projects))
+        renew_history(home, store)
         after = _totals(store)
         [forgotten] = tables.fetch_column(store, "SELECT count(*) FROM forgotten_up_to")
-    return after[0] - before[0], after[1] - before[1], forgotten
+    return max(after[0] - before[0], 0), max(after[1] - before[1], 0), forgotten
+
+
+def _drop_empty_sessions(store: Connection) -> None:
+    """Those that turned out to be another's subagent."""
+    empty = tables.fetch_column(store, "SELECT session_id FROM dropped EXCEPT SELECT session_id FROM hook_events")
+    for table in ["touched", *tables.fetch_column(store, sql("store/tables_with"), [["session_id"]])] if empty else []:
+        store.execute(f"DELETE FROM {table} WHERE list_contains(?, session_id)", [empty])
 
 
 def _totals(store: Connection) -> tuple[int, int]:

@@ -1,24 +1,32 @@
--- The sessions to export, and each table without its free text.
+-- The sessions to export, and what of them may go out with its text.
 CREATE TEMP TABLE exported AS SELECT session_id FROM sessions WHERE ${sessions};
 
-CREATE TEMP MACRO label(project) AS ${label};
+-- What names a project on every machine. Without a remote or a given name, nothing does.
+CREATE TEMP MACRO shared_name(folder) AS
+coalesce((SELECT map(list(project), list(coalesce(repository, name))) FROM projects)[folder], folder);
 
-CREATE TEMP VIEW plain_sessions AS
-SELECT session_id, host, label(project) AS project, started_at, ended_at, calls, prompts, seen_live FROM sessions;
+CREATE TEMP MACRO is_elsewhere(folder) AS coalesce(folder <> ${project}::VARCHAR, false);
 
-CREATE TEMP VIEW plain_tool_calls AS
-SELECT
-    session_id, agent_id, thread, sequence_number, turn_number, prompt_number, tool_use_id, message_id, called_at,
-    tool_name, actions, file_kind, changed_lines, outcome, failed, error_class, output_chars, duration_ms, host,
-    model, mode, mode_switches, label(project) AS project, offers
-FROM tool_calls;
+-- With --project: the prompts during which a session worked in another project.
+CREATE TEMP TABLE prompts_elsewhere AS
+SELECT session_id, prompt_number FROM tool_calls SEMI JOIN exported USING (session_id) WHERE is_elsewhere(project)
+UNION SELECT session_id, prompt_number FROM moments SEMI JOIN exported USING (session_id) WHERE is_elsewhere(project);
 
-CREATE TEMP VIEW plain_findings AS
-SELECT * EXCLUDE (message, follow_up) REPLACE (label(project) AS project) FROM findings;
+-- An agent can also work on another project without going there. Its folders are known by their whole paths, and
+-- by their names after `../` or `~/`.
+SET VARIABLE other_folders = (
+    SELECT string_agg(regexp_escape(folder) || '|(\.\.|~|HOME)/([\w.-]+/)*' || regexp_escape(parse_filename(folder)), '|')
+    FROM (SELECT unnest(folders) AS folder FROM projects WHERE is_elsewhere(project)) AS other
+    WHERE NOT EXISTS (
+        FROM (SELECT unnest(folders) AS folder FROM projects WHERE NOT is_elsewhere(project)) AS own
+        WHERE starts_with(own.folder, rtrim(other.folder, '/') || '/')
+    )
+);
 
-CREATE TEMP VIEW plain_baseline_findings AS
-SELECT * EXCLUDE (message) REPLACE (label(project) AS project) FROM baseline_findings;
+CREATE TEMP MACRO mentions_elsewhere(text) AS
+coalesce(regexp_matches(text, '(' || getvariable('other_folders') || ')($$|[^\w.-])'), false);
 
-CREATE TEMP VIEW plain_model_turns AS FROM model_turns;
-
-CREATE TEMP VIEW plain_pattern_runs AS FROM pattern_runs;
+INSERT INTO prompts_elsewhere
+SELECT DISTINCT session_id, prompt_number
+FROM tool_calls SEMI JOIN exported USING (session_id)
+WHERE getvariable('other_folders') IS NOT NULL AND mentions_elsewhere(concat_ws(' ', path, command, arguments));

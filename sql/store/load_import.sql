@@ -3,36 +3,97 @@
 
 CREATE OR REPLACE TEMP TABLE forgotten_up_to AS
 SELECT session_id, max(up_to) AS up_to
-FROM (SELECT session_id, ended_at, unnest([md5(session_id), md5(project), md5('')]) AS hash FROM staged_sessions)
-JOIN forgotten USING (hash)
--- A ban by age or project takes whole sessions, as `forget` did.
-WHERE kind = 'session' OR (kind <> 'event' AND ended_at <= up_to)
+FROM (
+    SELECT session_id, unnest([session_id, '']) AS name FROM staged_sessions
+    UNION SELECT session_id, name FROM staged_places JOIN staged_names USING (project)
+)
+JOIN (SELECT session_id, min(started_at) AS started_at, max(ended_at) AS ended_at FROM staged_sessions GROUP BY ALL)
+    USING (session_id)
+JOIN forgotten ON hash = md5(name) AND kind <> 'event'
+-- A ban by age takes whole sessions, as `forget` did.
+WHERE ended_at <= up_to OR (started_at <= up_to AND (kind = 'session' OR cuts_sessions))
 GROUP BY session_id;
+
+-- A fork's transcript holds copies of these under another session, so they are banned by their own ids.
+INSERT INTO forgotten (kind, hash)
+SELECT 'event', event_id FROM staged_hook_events JOIN forgotten_up_to USING (session_id) WHERE received_at <= up_to
+UNION SELECT 'event', turn_id FROM staged_model_turns JOIN forgotten_up_to USING (session_id) WHERE responded_at <= up_to
+EXCEPT SELECT kind, hash FROM forgotten
+EXCEPT SELECT 'event', event_id FROM hook_events WHERE event_id IN (SELECT event_id FROM staged_hook_events)
+EXCEPT SELECT 'event', turn_id FROM model_turns WHERE turn_id IN (SELECT turn_id FROM staged_model_turns);
 
 CREATE OR REPLACE TEMP MACRO is_forgotten(id, session, happened_at) AS
 id IN (SELECT hash FROM forgotten WHERE kind = 'event')
 OR coalesce(happened_at <= (SELECT up_to FROM forgotten_up_to AS limits WHERE limits.session_id = session), false);
 
+CREATE OR REPLACE TEMP TABLE staged_threads AS
+SELECT session_id, coalesce(agent_id, '') AS agent, min(received_at) AS first_at, max(received_at) AS last_at
+FROM staged_hook_events
+GROUP BY ALL;
+
+-- Where an earlier release read a transcript, this one's reading replaces it, for the time that this copy covers.
+-- What it took for a session of its own may be a subagent, and what had no time it dated 1970.
+CREATE OR REPLACE TEMP TABLE misread AS
+WITH read_earlier AS (
+    SELECT session_id FROM sessions
+    EXCEPT SELECT session_id FROM imported_sessions WHERE reader = getvariable('reader')
+)
+SELECT session_id, agent, first_at, last_at FROM staged_threads SEMI JOIN read_earlier USING (session_id)
+UNION ALL
+SELECT agent, '', '-infinity'::TIMESTAMP, last_at FROM staged_threads WHERE agent IN (FROM read_earlier);
+
+CREATE OR REPLACE TEMP TABLE dropped AS
+SELECT stored.rowid AS row_id, stored.session_id
+FROM hook_events AS stored
+JOIN misread ON stored.session_id = misread.session_id AND coalesce(agent_id, '') = agent
+WHERE origin = 'import' AND (received_at BETWEEN first_at AND last_at OR year(received_at) = 1970)
+    AND (event_id, stored.session_id) NOT IN (SELECT (event_id, session_id) FROM staged_hook_events);
+
+DELETE FROM hook_events WHERE rowid IN (SELECT row_id FROM dropped);
+
+DELETE FROM model_turns USING misread
+WHERE model_turns.session_id = misread.session_id AND coalesce(agent_id, '') = agent
+    AND (responded_at BETWEEN first_at AND last_at OR year(responded_at) = 1970);
+
+CREATE OR REPLACE TEMP MACRO results_in(payload) AS
+coalesce(json_array_length(payload, '$.tool_calls'), 0)
+- len(list_filter(payload ->> '$.tool_calls[*].tool_response', lambda result: result = getvariable('no_result')));
+
+CREATE OR REPLACE TEMP TABLE stored_events AS
+SELECT
+    rowid AS row_id,
+    event_id,
+    session_id AS owner,
+    hash(received_at, payload) AS content,
+    results_in(payload) AS results,
+    max(received_at) FILTER (event_name = 'PostToolBatch') OVER (PARTITION BY session_id, agent_id) AS last_call_at
+FROM hook_events
+WHERE origin = 'import'
+    AND (session_id IN (SELECT session_id FROM staged_threads) OR event_id IN (SELECT event_id FROM staged_hook_events));
+
 CREATE OR REPLACE TEMP TABLE wanted AS
-SELECT staged.rowid AS row_id, event_id, session_id, stored.row_id AS replaces
+SELECT staged.rowid AS row_id, event_id, staged.session_id, stored.row_id AS replaces
 FROM staged_hook_events AS staged
-LEFT JOIN (
-    SELECT rowid AS row_id, event_id, session_id AS owner, hash(received_at, payload) AS content
-    FROM hook_events
-    WHERE event_id IN (SELECT event_id FROM staged_hook_events)
-) AS stored USING (event_id)
-LEFT JOIN (SELECT session_id, seen_live FROM sessions) AS known USING (session_id)
-LEFT JOIN (SELECT session_id, max(ended_at) AS ended_at FROM staged_sessions GROUP BY ALL) AS span USING (session_id)
+JOIN staged_threads AS copy ON copy.session_id = staged.session_id AND copy.agent = coalesce(agent_id, '')
+LEFT JOIN stored_events AS stored USING (event_id)
+LEFT JOIN sessions AS known ON known.session_id = staged.session_id
+LEFT JOIN (SELECT session_id AS id, max(ended_at) AS ended_at FROM staged_sessions GROUP BY ALL) AS span
+    ON span.id = staged.session_id
 WHERE NOT is_forgotten(event_id, staged.session_id, received_at)
-    -- A turn that was stored half finished is replaced. Under another session, it is a fork's copy.
-    AND (stored.row_id IS NULL OR (owner = session_id AND content <> hash(received_at, payload)))
+    AND CASE
+        WHEN stored.row_id IS NULL THEN true
+        -- Under another session, it is a fork's copy.
+        WHEN owner <> staged.session_id OR content = hash(received_at, payload) THEN false
+        -- A turn that was stored half finished is replaced, but not from an older or shorter copy.
+        ELSE results_in(payload) >= results AND copy.last_at >= coalesce(last_call_at, copy.last_at)
+    END
 -- Of a session and its fork, the one that a hook saw, or else the one that ended first, owns what they share.
 QUALIFY row_number() OVER (PARTITION BY event_id ORDER BY known.seen_live IS NOT true, span.ended_at, staged.rowid) = 1;
 
 DELETE FROM hook_events WHERE rowid IN (SELECT replaces FROM wanted);
 INSERT INTO hook_events FROM staged_hook_events WHERE rowid IN (SELECT row_id FROM wanted);
 
-CREATE OR REPLACE TEMP TABLE touched AS SELECT DISTINCT session_id FROM wanted;
+CREATE OR REPLACE TEMP TABLE touched AS SELECT session_id FROM wanted UNION SELECT session_id FROM misread;
 
 CREATE OR REPLACE TEMP TABLE fresh AS
 SELECT session_id FROM staged_sessions GROUP BY ALL HAVING count(*) = 1
@@ -76,4 +137,10 @@ WHEN MATCHED AND (
 WHEN NOT MATCHED THEN INSERT BY NAME;
 
 DELETE FROM imported_files WHERE path_hash IN (SELECT path_hash FROM staged_imported_files);
-INSERT INTO imported_files FROM staged_imported_files;
+INSERT INTO imported_files SELECT * REPLACE (getvariable('reader') AS reader) FROM staged_imported_files;
+
+DELETE FROM imported_sessions WHERE session_id IN (SELECT session_id FROM staged_sessions);
+INSERT INTO imported_sessions
+SELECT DISTINCT session_id, getvariable('reader')
+FROM staged_sessions
+WHERE session_id IN (FROM touched UNION SELECT session_id FROM sessions);

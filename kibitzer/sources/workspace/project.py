@@ -1,4 +1,4 @@
-"""Which project a directory belongs to: the same one from every subdirectory and worktree."""
+"""Which checkout a directory belongs to: the same one from every subdirectory and worktree."""
 
 import re
 from pathlib import Path
@@ -6,12 +6,19 @@ from typing import NamedTuple
 
 from kibitzer.sources.paths import with_slashes
 
+# Someone's home folder, on any machine.
+HOME = r"(?:(?:[A-Z]:|/mnt/[a-z])?/(?:Users|home)/[^/]+|/root)"
 # Where tools keep worktrees. A deleted worktree can be known only by its place.
 _WORKTREE_PLACES = re.compile(
-    r"""(?x)(?P<root>
-        (?P<nested>.+?)/\.(?:claude/)?worktrees/[^/]+
-      | (?P<grouped>.+?/(?:conductor/workspaces|\.(?:warp|cursor)/worktrees)/[^/]+)/[^/]+
-      | (?P<sibling>.+?)[-._]worktrees/[^/]+
+    rf"""(?x)(?P<root>
+        (?P<alone>.+?/\.codex/worktrees/[^/]+/[^/]+)
+      | (?P<grouped>
+            (?: .+?/(?:conductor/workspaces|\.(?:warp|cursor|t3|windsurf)/worktrees|\.claude-worktrees)
+              | {HOME}/\.(?:[\w-]+/)?worktrees
+            )/[^/]+
+        )/[^/]+
+      | (?P<nested>.+?)/\.(?:claude/|gemini/)?worktrees/[^/]+
+      | (?P<sibling>.+?)[-._]{{1,2}}worktrees/[^/]+
     )(?:/|$)"""
 )
 
@@ -25,16 +32,16 @@ def find_place(cwd: str, fallback: Place | None = None) -> Place:
     """`fallback` is where the session was until now, for a directory in no repository."""
     cwd = with_slashes(cwd).rstrip("/") or "/"
     folder = Path(cwd)
-    exists = folder.is_absolute() and _is_folder(folder)
+    exists = is_folder(folder)
     if not exists and (match := _WORKTREE_PLACES.match(cwd)):
-        return Place(match["nested"] or match["grouped"] or match["sibling"], match["root"])
+        return Place(match["alone"] or match["grouped"] or match["nested"] or match["sibling"], match["root"])
     ancestors = [folder, *folder.parents] if folder.is_absolute() else []
     # A repository of dotfiles does not make one project of everything in the home directory.
     ancestors = [candidate for candidate in ancestors if candidate == folder or candidate != Path.home()]
     for candidate in ancestors:
-        if project := _main_checkout(candidate):
+        if project := main_checkout(candidate):
             return Place(project.resolve().as_posix(), candidate.as_posix())
-    marked = (candidate.as_posix() for candidate in ancestors if _is_folder(candidate / ".kibitzer"))
+    marked = (candidate.as_posix() for candidate in ancestors if is_folder(candidate / ".kibitzer"))
     root = next(marked, None)
     return Place(root, root) if root else fallback or Place(cwd, cwd)
 
@@ -56,13 +63,18 @@ def git_folder(root: Path) -> Path | None:
         return None
 
 
-def _main_checkout(root: Path) -> Path | None:
+def main_checkout(root: Path) -> Path | None:
     shared = git_folder(root)
     return shared and (shared.parent if shared.name in (".git", ".bare") else shared)
 
 
-def _is_folder(path: Path) -> bool:
+def is_home_or_above(folder: str) -> bool:
+    """Such a folder may be a session's project, but the folders in it are no part of that."""
+    return bool(re.fullmatch(HOME, folder)) or folder.count("/") < 2 or Path.home().is_relative_to(folder)
+
+
+def is_folder(path: Path) -> bool:
     try:
-        return path.is_dir()
+        return path.is_absolute() and path.is_dir()
     except OSError:  # another user's directory, or a name too long
         return False

@@ -1,32 +1,16 @@
-"""History leaving the machine on purpose, and leaving it for good."""
+"""History leaving the machine on purpose."""
 
-import copy
 import json
 import shutil
 import subprocess
 
-import duckdb
 import pytest
 from conftest import REAL_ENVIRONMENT, missing
+from history import MARKER, checkout, everything_in, work, worked
 from machine import CHECKOUT, FIXTURES, bash, failed_edit, read
 from transcripts import Transcript
 
-MARKER = "zebrafinch"
 RATE = ("suggested", "followed", "base_known")
-
-
-def work(machine, name, follows=True):
-    agent = machine.session(name)
-    agent.send("UserPromptSubmit", prompt=f"Mend the {MARKER}")
-    after = [read(f"{MARKER}.py")] if follows else [bash(f"echo {MARKER} {number}") for number in range(5)]
-    agent.turns(failed_edit(f"{MARKER}.py"), failed_edit(f"{MARKER}.py"), *after)
-    return agent
-
-
-def everything_in(folder):
-    return str(
-        [duckdb.sql("FROM read_parquet(?)", params=[str(path)]).fetchall() for path in folder.rglob("*.parquet")]
-    )
 
 
 def test_an_export_has_no_free_text_unless_asked(make_machine):
@@ -97,70 +81,71 @@ def test_pyspark_gives_the_same_follow_rates(machine, pypi):
     assert rows == [{name: row[name] for name in rows[0]} for row in machine.rows("report")]
 
 
-def test_forget_removes_the_bytes_and_an_import_does_not_bring_them_back(machine):
-    work(machine, "doomed-1")
-    machine.session("kept").fail_twice()
-    original = Transcript("doomed-1", machine.project).prompt(MARKER).turn(bash(f"pytest {MARKER}"))
-    fork = copy.deepcopy(original)
-    fork.lines = [line | {"sessionId": "fork"} for line in fork.lines]
-    original.save(machine)
+def commands_in(machine, *folders):
+    sources = [word for folder in folders for word in ("--from", folder)]
+    return [row["command"] for row in machine.rows("sql", "SELECT command FROM tool_calls ORDER BY ALL", *sources)]
+
+
+def test_an_export_adds_to_an_earlier_one_and_deletes_nothing(machine):
+    for name, day in (("march-1", 1), ("march-9", 9), ("april", 40)):
+        worked(machine, name, "/work/app", f"echo {name}", day)
     machine.run("import")
-    machine.run("report")
-    assert MARKER.encode() in machine.stored_bytes()
+    machine.run("export", "out", "--with-text", "--until", "2026-03-05")
+    machine.run("forget", "--before", "2026-03-05", "--yes")
+    assert "1 session kept" in machine.run("export", "out", "--with-text").stderr
+    machine.run("export", "out", "--with-text", "--since", "2026-04-01")
+    assert commands_in(machine, "out") == ["echo april", "echo march-1", "echo march-9"]
+    assert len(list(machine.project.glob("out/tool_calls/*/*"))) == 2
 
-    assert "Would forget 1 session " in machine.run("forget", "--session", "doomed", "--dry-run").stdout
-    for answer in ("", "n\n"):
-        assert "--yes" in machine.run("forget", "--session", "doomed", input=answer, code=1).stderr
-    assert MARKER.encode() in machine.stored_bytes()
-    machine.run("forget", "--session", "doomed", input="y\n")
-    fork.save(machine, "fork.jsonl")
-    original.save(machine)
+    assert "with their text" in machine.run("export", "out", code=1).stderr
+    worked(machine, "lib", "/work/lib", day=20)
     machine.run("import")
-    assert MARKER.encode() not in machine.stored_bytes()
-    assert b"doomed-1" not in machine.stored_bytes()
-    assert machine.sql("SELECT session_id, count(*) FROM tool_calls GROUP BY ALL") == [("kept", 2)]
-    assert machine.sql("SELECT session_id FROM coach_suggestions") == [("kept",)]
-    assert machine.value("SELECT count(*) FROM model_turns") == 0
-    assert machine.home.database.stat().st_mode & 0o077 == 0
-    assert machine.value("SELECT count(comment) FROM duckdb_views() WHERE view_name = 'coach_suggestions'") == 1
+    assert "other projects" in machine.run("export", "out", "--with-text", "--project", "lib", code=1).stderr
+    assert len(commands_in(machine, "out")) == 3
 
 
-@pytest.mark.parametrize(
-    ("option", "kept"),
-    [
-        (["--project", "app"], ["lib-new", "lib-old"]),
-        (["--older-than", "2026-03-05"], ["app-new", "lib-new"]),
-    ],
-)
-def test_forget_by_project_or_age_also_covers_what_was_not_imported_yet(machine, option, kept):
-    def save(name, day):
-        Transcript(name, f"/work/{name[:3]}", day).turn(read("a.py")).save(machine)
-
-    for name in ("app-old", "lib-old", "app-new", "lib-new"):
-        save(name, 1 if "old" in name else 9)
+def test_the_export_of_one_project_holds_no_text_of_another(machine):
+    other = checkout(machine.user / MARKER)
+    visitor = Transcript("visitor", machine.project).prompt("Start here").turn(bash("echo first"))
+    visitor.fields["cwd"] = str(other)
+    visitor.prompt(f"Now {MARKER}").turn(bash(f"echo {MARKER}"))
+    visitor.fields["cwd"] = str(machine.project)
+    visitor.turn(bash("echo back")).prompt(f"Look at {MARKER}")
+    visitor.turns(read(f"{other}/a.py"), bash(f"cat ../home/{MARKER}/notes", "private")).save(machine)
     machine.run("import")
-    machine.run("forget", *option, "--yes")
-    save("app-unseen", 2)
-    assert "`forget` covers: 1" in machine.run("import").stderr
-    assert machine.value("SELECT list(session_id ORDER BY session_id) FROM sessions") == kept
+    machine.run("export", "out", "--with-text", "--project", ".")
+    exported = everything_in(machine.project / "out")
+    assert MARKER not in exported
+    assert "private" not in exported
+    assert "Start here" in exported
+    assert commands_in(machine, "out") == ["echo back", "echo first", None, None]
 
 
-def test_forget_refuses_a_name_that_two_projects_share(machine):
-    for owner in ("work", "play"):
-        Transcript(owner, f"/{owner}/app").turn(read("a.py")).save(machine)
-    machine.run("import")
-    assert "/play/app or /work/app" in machine.run("forget", "--project", "app", "--yes", code=1).stderr
-    machine.run("forget", "--project", "/play/app", "--yes")
-    assert machine.sql("SELECT session_id FROM sessions") == [("work",)]
+@pytest.mark.parametrize("texts", [([], []), (["--with-text"], []), (["--with-text"], ["--with-text"])])
+def test_in_exports_a_repository_is_one_project_and_folders_of_one_name_are_not(make_machine, texts):
+    ann, bo = make_machine(), make_machine()
+    worked(ann, "a1", checkout(ann.user / "shop", "git@example.com:us/shop.git"))
+    worked(bo, "b1", checkout(bo.user / "store", "https://bo@example.com/Us/shop"))
+    worked(ann, "a2", checkout(ann.user / "cli", "git@example.com:ann/cli.git"))
+    worked(bo, "b2", checkout(bo.user / "cli", "git@example.com:bo/cli.git"))
+    worked(bo, "b3", checkout(bo.user / "old/cli"))
+    team = ann.folder / "team"
+    for machine, name, text in zip((ann, bo), ("Ann", "Bo"), texts, strict=True):
+        machine.run("import")
+        machine.run("export", team / name, "--label", name, *text)
+    query = "SELECT list_sort(list(label || ' ' || session_id)) AS found FROM sessions GROUP BY project ORDER BY ALL"
+    groups = [row["found"] for row in ann.rows("sql", query, "--from", team)]
+    assert groups == [["Ann a1", "Bo b1"], ["Ann a2"], ["Bo b2"], ["Bo b3"]]
+    for name in ("shop", bo.user / "store"):
+        query = ann.write("count.sql", "SELECT count(*) AS n FROM sessions WHERE in_scope(project, started_at)")
+        assert ann.rows("report", query, "--from", team, "--project", name) == [{"n": 2}]
 
 
-def test_forget_must_be_told_what(machine):
-    machine.run("forget", code=2)
-    assert "no stored session" in machine.run("forget", "--session", "nobody", code=1).stderr
-    machine.session().turn(read("a.py"))
-    for option in ("--session", "--project"):
-        machine.run("forget", option, "", "--older-than", "0d", code=2)
-    assert machine.value("SELECT count(*) FROM tool_calls") == 1
+def test_an_export_that_lacks_a_file_is_not_read_as_whole(machine):
+    work(machine, "s1")
+    machine.run("export", "out")
+    next(machine.project.glob("out/tool_calls/*/*")).unlink()
+    assert "lacks tool_calls/" in machine.run("report", "--from", "out", code=1).stderr
 
 
 @pytest.mark.parametrize("archive", sorted((FIXTURES / "stores").glob("*.tar.xz")), ids=lambda path: path.name)

@@ -1,0 +1,119 @@
+"""Keeps the store's `project` columns in step with what is known of folders."""
+
+from pathlib import Path
+
+from kibitzer import tables
+from kibitzer.bundle import sql
+from kibitzer.sources.workspace.project import is_folder
+from kibitzer.sources.workspace.projects import Projects
+from kibitzer.sources.workspace.remotes import repository_name
+from kibitzer.tables import Connection
+
+_PLACES = """
+    SELECT session_id, project, root FROM sessions WHERE project IS NOT NULL
+    UNION SELECT session_id, project, NULL FROM tool_calls WHERE project IS NOT NULL
+"""
+
+
+def learn_from_staged(store: Connection, projects: Projects) -> None:
+    """Leaves the table `staged_places`."""
+    store.execute(sql("store/staged_places"))
+    for place in tables.fetch(store, "FROM staged_places ORDER BY since"):
+        folder = place["project"]
+        _learn(projects, folder, place["root"])
+        projects.update(folder, branch=projects.folders[folder].branch or place["branch"])
+        is_gone = not projects.folders[folder].exists
+        # Below the root, it may have been a deleted clone of something else.
+        if place["repository"] and (is_gone or place["was_at_root"]):
+            projects.add_repository(folder, repository_name(place["repository"]))
+        elif place["pushed_to"] and is_gone and not projects.folders[folder].repositories:
+            projects.add_repository(folder, repository_name(place["pushed_to"]))
+
+
+def place_staged(store: Connection, projects: Projects) -> None:
+    """So that an event which is imported again equals the stored one."""
+    _list_moves(store, projects, "SELECT session_id, project, root FROM staged_places")
+    _move(store, "staged_hook_events", ["staged_sessions"])
+
+
+def place_stored(store: Connection, projects: Projects) -> list[str]:
+    """Returns the sessions whose project changed."""
+    for project, root in store.execute(f"SELECT DISTINCT project, root FROM ({_PLACES}) ORDER BY ALL").fetchall():
+        if not {project, root or project} <= projects.folders.keys():
+            _learn(projects, project, root)
+    _list_moves(store, projects, _PLACES)
+    moved = _move_stored(store)
+
+    stored = tables.fetch_column(store, f"SELECT DISTINCT project FROM ({_PLACES}) ORDER BY ALL")
+    projects.save(set(stored))  # and not the folders of sessions that were left out as forgotten
+    rows = [
+        {
+            "project": project,
+            "name": projects.name(project),
+            "repository": next(iter(projects.repositories(project)), None),
+            "folders": projects.folders_of(project),
+        }
+        for project in stored
+    ]
+    if rows != tables.fetch(store, "FROM projects ORDER BY project"):
+        store.execute("DELETE FROM projects")
+        tables.insert(store, "projects", rows)
+    return moved
+
+
+def place_by_root(store: Connection, projects: Projects) -> list[str]:
+    """After a project was split: each session goes by the folder that it started in."""
+    rows = store.execute("SELECT session_id, project, root FROM sessions WHERE root IS NOT NULL").fetchall()
+    _set_moves(store, [(session_id, project, projects.of(root)) for session_id, project, root in rows])
+    return _move_stored(store)
+
+
+def look_again(projects: Projects) -> None:
+    """Folders come and go, and get remotes."""
+    for path, folder in list(projects.folders.items()):
+        if folder.exists or is_folder(Path(path)):
+            projects.look_at(path)
+
+
+def _learn(projects: Projects, checkout: str, root: str | None) -> None:
+    projects.look_at(checkout)
+    if root and root != checkout:
+        projects.look_at(root)
+        if not projects.folders[root].worktree_of:
+            projects.update(root, worktree_of=checkout)
+
+
+def _list_moves(store: Connection, projects: Projects, places: str) -> None:
+    folders = tables.fetch_column(store, f"SELECT DISTINCT project FROM ({places})")
+    moving = [folder for folder in folders if projects.of(folder) != folder]
+    query = f"SELECT DISTINCT session_id, project FROM ({places}) WHERE list_contains(?::VARCHAR[], project)"
+    rows = store.execute(query, [moving]).fetchall() if moving else []
+    _set_moves(store, [(session_id, folder, projects.of(folder)) for session_id, folder in rows])
+
+
+def _set_moves(store: Connection, moves: list[tuple[str, str, str]]) -> None:
+    store.execute("CREATE OR REPLACE TEMP TABLE moves (session_id VARCHAR, old VARCHAR, new VARCHAR)")
+    tables.insert(
+        store, "moves", [{"session_id": id_, "old": old, "new": new} for id_, old, new in moves if old != new]
+    )
+
+
+def _move_stored(store: Connection) -> list[str]:
+    with_project = tables.fetch_column(store, sql("store/tables_with"), [["session_id", "project"]])
+    return _move(store, "hook_events", with_project)
+
+
+def _move(store: Connection, events: str, others: list[str]) -> list[str]:
+    if moved := tables.fetch_column(store, "SELECT DISTINCT session_id FROM moves"):
+        store.execute(f"""
+            UPDATE {events} AS event
+            SET payload = json_merge_patch(payload, json_object('project', new))
+            FROM moves
+            WHERE event.session_id = moves.session_id AND (payload ->> 'project') = old
+        """)
+        for table in others:
+            store.execute(f"""
+                UPDATE {table} SET project = new
+                FROM moves WHERE {table}.session_id = moves.session_id AND project = old
+            """)
+    return moved
