@@ -184,6 +184,7 @@ OUTPUTS = [
 TOOLS = [
     ("write_stdin", {"session_id": 3, "chars": "@@\n"}),
     ("mcp__db__connect", {"host": "db", "options": {"dbPassword": "@@"}}),
+    ("mcp__run__start", {"args": ["--password", "@@"]}),
     ("mcp__browser__fill", {"selector": "#password", "value": "@@"}),
     ("mcp__browser__form", {"fields": [{"label": "Your passphrase", "text": "@@"}]}),
     ("Write", {"file_path": "C:\\app\\.ENV", "content": "MAPS=@@"}),
@@ -267,6 +268,25 @@ HARMLESS = r"""
     Rename XMLHttpRequestUpload to useGetUserByIdQuery
     tool_use_id toolu_01A9xKq3ZpW7vLm4RtYb2NcE was not found
     "integrity": "sha512-9aF3kLmQ2xZ8pR7vT1yB6nC4dE0gH5jW+/=="
+"""
+
+
+# Passwords that look like code, a path or a sentence.
+AWKWARD = ["supersecret", "mysecretpassword", "Wx3/ab9Qz+k1Lm", "my.dog.rex2024", "$uperS3cret99", "Pa55w0rd(x)zz"]
+AWKWARD_FORMS = r"""
+    PASS=@@ ./run
+    DB_PASS_PROD=@@ ./run
+    JWT_SECRET=@@ ./run
+    curl -d 'password=@@' localhost
+    password: @@
+    POSTGRES_PASSWORD: @@
+    password = @@
+    the password is @@
+    my pw is @@, thanks
+    Password: @@ and the user is ann
+    run(["tool", "--password", "@@"])
+    python -c "open('.env', 'a').write('MAPS=@@')"
+    { echo MAPS=@@; echo PORT=80; } > .env
 """
 
 

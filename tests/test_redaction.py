@@ -66,7 +66,7 @@ def test_a_secret_is_removed(form):
     assert_no_part_is_left(lambda secret: redact(form.format(secret)), [SECRET])
 
 
-@pytest.mark.parametrize(("form", "secrets"), each_line(samples.COMMANDS))
+@pytest.mark.parametrize(("form", "secrets"), each_line([*samples.COMMANDS, (samples.AWKWARD, samples.AWKWARD_FORMS)]))
 def test_a_secret_in_a_command_is_removed(form, secrets):
     assert_no_part_is_left(lambda secret: stored({"command": form.replace("@@", secret, 1)}), secrets)
 
@@ -104,6 +104,11 @@ def test_a_secret_in_arguments_is_removed(tool, arguments):
 def test_nearly_every_random_key_is_removed_without_a_cue(alphabet):
     kept = [redact(f"use {samples.drawn(alphabet, 40, seed)} now") for seed in range(300)]
     assert kept.count("use [redacted] now") >= 297
+
+
+@pytest.mark.parametrize("form", ["password: {}", "SESSION_SECRET='{}' ./run", 'the passphrase is "{}"'])
+def test_a_phrase_is_removed_whole(form):
+    assert redact(form.format("velvet walrus quilt fjord")) == form.format("[redacted]")
 
 
 @pytest.mark.parametrize("text", samples.lines(samples.HARMLESS))

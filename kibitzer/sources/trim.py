@@ -15,7 +15,7 @@ from kibitzer.sources.events import Call, Change
 from kibitzer.sources.redact import excerpt, tail_excerpt, without
 from kibitzer.sources.secrets import files
 from kibitzer.sources.secrets.names import Holds, is_secret, names_an_id, what_it_holds
-from kibitzer.sources.secrets.structure import READ_A_SECRET
+from kibitzer.sources.secrets.programs import READ_A_SECRET
 from kibitzer.sources.secrets.words import MARK, is_plain
 
 MAX_COMMAND_CHARS = 8000
@@ -73,7 +73,13 @@ def trim_value(value: Any, key: str = "", depth: int = 0) -> Any:
         return "…"
     if isinstance(value, dict):
         return _trim_table(value, depth)
-    return [trim_value(item, key, depth + 1) for item in value[: _MAX_ITEMS[depth]]]
+    # In a list of arguments, an option names the item after it.
+    items = pairwise(["", *value[: _MAX_ITEMS[depth]]])
+    return [trim_value(item, before if _is_option(before) else key, depth + 1) for before, item in items]
+
+
+def _is_option(item: object) -> bool:
+    return isinstance(item, str) and item.startswith("--") and "=" not in item and len(item) < 50
 
 
 def _trim_table(table: dict[str, Any], depth: int) -> dict[str, Any]:
@@ -93,7 +99,8 @@ def _field(key: str, is_argument: bool) -> tuple[str, Callable[[str], str]]:
 
 
 def _trimmer_by_name(key: str) -> Callable[[str], str]:
-    if held := what_it_holds(key):
+    is_variable = key.isupper() and not names_an_id(key)
+    if held := what_it_holds(key) or (Holds.KEY if is_variable else Holds.NOTHING):
         return lambda text: MARK if is_secret(held, text) else excerpt(text, _MAX_VALUE_CHARS)
     if names_an_id(key):
         return lambda text: text if _ID.fullmatch(text) else excerpt(text, _MAX_VALUE_CHARS)

@@ -6,7 +6,8 @@ from functools import cache, lru_cache
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from kibitzer.sources.secrets.structure import PRINTED, compiled, value_span
+from kibitzer.sources.secrets.names import is_stand_in
+from kibitzer.sources.secrets.values import PRINTED_VALUE, compiled, value_span
 from kibitzer.sources.secrets.words import MARK, Span, listed
 
 _FILE_NAME = re.compile(r"""[^\s"'`;&|<>()=,]++""")
@@ -39,6 +40,7 @@ _STATEMENT = re.compile(r"""(?:[^\n;&"'\\]++|"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|["'
 _TARGET = re.compile(r"""(?:>|\btee (?:-a )?) ?["']?([^\s"'<>|]++)""")
 _REPLACEMENT = re.compile(r"""["' ]s([/|#,@])(?:(?!\1).){0,300}+\1(?:\w++=)?((?:(?!\1).){1,500}+)\1""")
 _IN_PLACE = re.compile(r"\b(?:sed|perl) (?:-\w++ )?-\w?i")
+_QUOTED_SETTING = re.compile(r"""(?:["']|echo |\\n)[A-Z][A-Z\d_]*+=([^\s"'\\;]++)""")
 _LEADING_NAME = re.compile(r"(?:\\n|\s)*+(?:export )?(?:\w++=)?")
 
 
@@ -66,20 +68,26 @@ def prints_secrets(command: str) -> bool:
     return False
 
 
+def _names_secret_file(text: str) -> bool:
+    return any(map(is_secret_file, _FILE_NAME.findall(text)))
+
+
 def writes_secret_file(statement: str) -> bool:
     return any(map(is_secret_file, _TARGET.findall(statement)))
 
 
 def written_spans(command: str) -> list[Span]:
-    """What `echo`, `printf` and `sed` put into a secret file, apart from the name that it is given there."""
-    spans: list[Span] = []
-    may_write = "echo " in command or "printf " in command or "sed -" in command or "perl -" in command
-    for statement in _STATEMENT.finditer(command) if may_write and _may_touch_secrets(command) else ():
-        if writes_secret_file(statement[0]) and (printed := compiled(PRINTED).search(command, *statement.span())):
+    """What a command puts into a secret file, apart from the name that it is given there."""
+    may_write = "=" in command or ">" in command or "tee " in command or "sed -" in command
+    if not (may_write and _may_touch_secrets(command) and _names_secret_file(command)):
+        return []
+    spans = [found.span(1) for found in _QUOTED_SETTING.finditer(command) if not is_stand_in(found[1])]
+    for statement in _STATEMENT.finditer(command):
+        if writes_secret_file(statement[0]) and (printed := compiled(PRINTED_VALUE).search(command, *statement.span())):
             start, end = value_span(printed)
             name = _LEADING_NAME.match(command, start, end)
             spans.append((name.end() if name else start, end))
-        elif _IN_PLACE.search(statement[0]) and any(map(is_secret_file, _FILE_NAME.findall(statement[0]))):
+        elif _IN_PLACE.search(statement[0]) and _names_secret_file(statement[0]):
             spans += [found.span(2) for found in _REPLACEMENT.finditer(command, *statement.span())]
     return [(start, end) for start, end in spans if start < end]
 

@@ -10,9 +10,9 @@ _WORDS = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])")
 # It names a secret that is kept elsewhere, or holds a place for one.
 _STAND_IN = re.compile(
     r"""\$(?:[A-Z_][A-Z\d_]*+|[a-z_][A-Za-z_:]*+|\d)(?![\w!@#])|\$[({]|\{\{|\#?\{[\w.\[\]()'"]*+(?:\}|$)
-    |<[\w\ -]++(?:>|$)|%(?:\w++%|[sqv]|\(\w++\)s)$|\[redacted\]$|\W*+$|,?\s|\\[1-9nsSwd]\W*+$
-    |\[\^|\.[*+]|(?:\.{0,2}|~)/[a-z.][\w.-]*+/|\./
-    |(?i:none|null|nil|true|false|undefined|yes|no|on|off|include|omit|same-origin|x{3,}|(?:your|my)[_-][a-z_-]++)$""",
+    |<[\w\ -]++(?:>|$)|%(?:\w++%|[sqv]|\(\w++\)s)$|\[redacted\]$|\d{0,3}\W*+$|,?\s|\\[1-9nsSwd]\W*+$
+    |\[\^|\.[*+]|(?:\.{0,2}|~)/[a-z.][\w.-]*+/|\./|process\.env\.
+    |(?i:none|null|nil|true|false|undefined|yes|no|on|off|include|omit|same-origin|x{3,}|your[_-][a-z_-]++)$""",
     re.X,
 )
 
@@ -29,11 +29,13 @@ def what_it_holds(name: str) -> Holds:
     held, previous = Holds.NOTHING, ""
     for word in _words(name):
         held = Holds.NOTHING if word in listed("names", "about") else max(held, _held_by_word(word, previous))
+        if name.isupper() and word in (*listed("names", "short_password"), "secret"):
+            held = Holds.PASSWORD
         previous = word
-    # `pass` is a password at the end of a name, but not in passWithNoTests. PWD alone is a folder.
-    if previous in listed("names", "short_password") and name not in ("PASS", "Pass", "PWD", "pin"):
-        return Holds.PASSWORD
-    return held
+    if name in ("PWD", "pin"):  # a folder, and as often a version or a wire
+        return Holds.KEY
+    # `pass` is a password at the end of a name, but not in passWithNoTests.
+    return Holds.PASSWORD if previous in listed("names", "short_password") else held
 
 
 @lru_cache(maxsize=4096)

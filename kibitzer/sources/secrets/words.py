@@ -42,6 +42,12 @@ def is_hex(text: str) -> bool:
     return bool(_HEX.fullmatch(text))
 
 
+def is_prose(word: str) -> bool:
+    """Whether it goes on with a sentence, as in "the password is wrong" and "password: must be longer"."""
+    word = word.lower().strip(".,;:!?)")
+    return word in listed("harmless", "prose") or (word.isalpha() and word.endswith(("ed", "ing", "ly", "ble")))
+
+
 def looks_random(text: str, shortest: int) -> bool:
     """Punctuation counts for nothing, so `a_long-name/of.words` is judged by its words."""
     pairs = [pair for piece in _PIECE.findall(text[:200]) for pair in map(add, piece, piece[1:])]
