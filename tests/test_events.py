@@ -218,13 +218,14 @@ def scratch(tmp_path_factory):
 def test_any_payload_becomes_rows_that_the_store_takes(scratch, payloads, host):
     """One event that the store refused would hold up every later one."""
     connection, classifier_for = scratch
-    timeline = Timeline("s", classifier_for)
+    timeline = Timeline("s")
     events = [
         host.event(parse_payload(json.dumps(raw).encode()), Arrival(str(number), datetime.now(UTC)))
         for number, raw in enumerate(payloads)
     ]
     events = [msgspec.json.decode(msgspec.json.encode(event), type=type(event)) for event in events]
-    rows = [*(row for event in events for row in timeline.add(event)), *timeline.finish()]
+    derived = [*(timeline.add(event, classifier_for) for event in events), timeline.finish(classifier_for)]
+    rows = [row for each in derived for row in each.tool_calls]
     connection.execute("DELETE FROM hook_events; DELETE FROM tool_calls")
     tables.insert(connection, "hook_events", events)
     tables.insert(connection, "tool_calls", rows)

@@ -55,6 +55,7 @@ class SessionState(Struct):
     project: str | None = None
     root: str | None = None
     workspace: Workspace = field(default_factory=Workspace)
+    is_surveyed: bool = False  # a hook looked at the workspace, and knows more of it than a transcript
     prompts: int = 0
     turn_is_machine_made: bool = False
     mode_switches: int = 0
@@ -84,7 +85,8 @@ class SessionState(Struct):
         self.started_at = min(self.started_at or event.received_at, event.received_at)
         if payload.project:
             self.project, self.root = payload.project, payload.root
-        self.workspace = payload.workspace or self.workspace
+        if payload.workspace and (event.origin != "import" or not self.is_surveyed):
+            self.workspace, self.is_surveyed = payload.workspace, event.origin != "import"
         thread.model = payload.model or thread.model
         thread.agent_type = payload.agent_type or thread.agent_type
         thread.permission_mode = payload.permission_mode or thread.permission_mode

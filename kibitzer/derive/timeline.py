@@ -64,7 +64,7 @@ class Timeline(SessionState):
     def _settle(self, reports: list[Call], rows: Rows) -> None:
         if not self.running_rows:
             return
-        for command in self.jobs.settle([late for report in reports for late in getattr(report, "late_results", [])]):
+        for command in self.jobs.settle([late for report in reports for late in report.late_results]):
             row = self.running_rows[command.job or ""]
             row = self.running_rows[command.job or ""] = amended(row, command, self.thread(row.agent_id), self.root)
             rows.tool_calls.append(row)

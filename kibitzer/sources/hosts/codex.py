@@ -26,8 +26,7 @@ class Codex(Host):
         payload = event.payload
         payload.batched = False
         tail = Tail(raw.get("transcript_path"), event.agent_id or event.session_id)
-        if hasattr(payload, "late_results"):
-            payload.late_results = tail.late_results()
+        payload.late_results = tail.late_results()
         if "tool_name" in raw and event.event_name != events.PERMISSION_REQUEST:
             identify(payload, raw, event.event_id)
             payload.message_id = tail.turn_under_way()
