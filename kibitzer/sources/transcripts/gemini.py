@@ -11,7 +11,7 @@ from kibitzer.sources import events, lines
 from kibitzer.sources.raw import UUID, Environment, Raw, count, first_value, lookup, tables, text, user_home
 from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.transcripts.results import Result, exited, killed
-from kibitzer.sources.trim import PATH_KEYS, response_text
+from kibitzer.sources.trim import response_text
 
 _SIGN = re.compile(rb'"(?:projectHash|startTime)"\s*:\s*"|"type"\s*:\s*"gemini"')
 _FRAMING = re.compile(
@@ -21,7 +21,7 @@ _FRAMING = re.compile(
 _SIGNAL = re.compile(r"(?m)^Signal: (?:[1-9]\d?|SIG\w+)$")
 _MACHINE_PROMPTS = ("System: ", "[System: ")
 _MODE_AFTER = {"enter_plan_mode": "plan", "exit_plan_mode": "default"}
-_WORKSPACE = re.compile(r"Workspace Directories:\**\n\s*- (.{1,1000})")
+_PATH = re.compile(r"(?<![\w/.~])(?:/|[A-Za-z]:\\)[^\n:]{1,200}")
 
 
 def recognises(start: bytes) -> bool:
@@ -153,7 +153,7 @@ class _Reader:
         if status not in ("success", "error", "cancelled") or not recorder.tool_awaited(call_id):
             return
         recorder.set_time(call.get("timestamp"))
-        response = lookup(next(iter(tables(call.get("result"))), {}), ("functionResponse", "response"))
+        response = _tool_response(call)
         given = "[Operation Cancelled]" if status == "cancelled" else response.get("error") or response.get("output")
         result = read_result(name, str(given or ""), status != "success")
         recorder.result(call_id, *result)
@@ -165,11 +165,15 @@ def _is_summary(prompt: str) -> bool:
 
 
 def _mentioned_folders(message: Raw) -> Iterator[str]:
-    paths = _WORKSPACE.findall(response_text(message.get("content"))) if message.get("type") == "user" else []
+    texts = [response_text(message.get("content"))]
     for call in tables(message.get("toolCalls")):
-        paths += filter(None, (text(lookup(call, ("args",)), key, 1000) for key in (*PATH_KEYS, "dir_path")))
-    for path in paths:
-        yield from (path[: end.start()] for end in re.finditer(r"[/\\]|$", path))
+        texts += map(str, [*lookup(call, ("args",)).values(), *_tool_response(call).values()])
+    for path in {path for each in texts for path in _PATH.findall(each, 0, 2000)}:
+        yield from (path[: end.start()] for end in re.finditer(r"""[/\\\s"'`]|$""", path))
+
+
+def _tool_response(call: Raw) -> Raw:
+    return lookup(next(iter(tables(call.get("result"))), {}), ("functionResponse", "response"))
 
 
 def _hash(folder: str) -> str:
