@@ -97,7 +97,7 @@ class _Reader:
     def find_folder(self, messages: list[Raw]) -> None:
         """Away from its `.project_root`, a file names its folder only by a hash. Try the paths that it mentions."""
         self._project_hash = self._project_hash or text(messages[0], "projectHash")
-        if not self._recorder.cwd:
+        if self._project_hash and not self._recorder.cwd:
             folders = (folder for message in messages for folder in _mentioned_folders(message))
             self._recorder.cwd = next((each for each in folders if _hash(each) == self._project_hash), None)
 
