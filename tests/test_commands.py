@@ -61,10 +61,44 @@ def test_runs_tests(case):
         ("npx prisma generate && chmod +x run", "prepare"),
         ("chmod 777 run", ""),
         ("./scripts/generate.sh", "prepare run"),
+        ("rtk -u proxy npm test", "test"),
+        ("rtk err cargo build", "build"),
+        ("rtk summary 'go vet ./... && go test ./...'", "lint test"),
+        ("rtk run -c 'pytest -q'", "test"),
+        ("rtk test ./verify.bin", "test"),
+        ("rtk test -f a.py", ""),
+        ("rtk lint biome", "lint"),
+        ("rtk read a.py -l aggressive", "read"),
+        ("rtk rewrite 'pytest -q'", ""),
+        ("/bin/zsh -lc 'cd web && rtk vitest run'", "test"),
+        ("pwsh.exe -NoProfile -ExecutionPolicy Bypass -Command npm test", "test"),
+        ("powershell -File ./scripts/lint.ps1", "lint"),
+        ("cmd.exe /d /s /c 'npm run build && npm test'", "build test"),
+        ("wsl -d Ubuntu bash -lc pytest", "test"),
+        (r"'C:\Python313\python.exe' -m pytest", "test"),
+        ("$env:CI='1'; npm.cmd test", "test"),
     ],
 )
 def test_actions(command, expected):
     assert actions(command) == set(expected.split())
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (r"& 'C:\Program Files\nodejs\npx.CMD' vitest run 2>&1 | Select-String FAIL", "test"),
+        (r".\gradlew.bat test", "test"),
+        (r".\.venv\Scripts\python.exe -m pytest tests\a.py", "test"),
+        ("npm run lint; if ($LASTEXITCODE -ne 0) { exit 1 }; $out = npm test", "lint test"),
+        ("@'\npytest; it's\n'@ | Set-Content a.py", "edit"),
+        (r"""Get-ChildItem "C:\a\"; get-content a.py -TotalCount 5""", "list read"),
+        ("(Get-Content a.py).Count # pytest", "read"),
+        ("Write-Output 'npm test'; 'pytest'", ""),
+        ("dotnet `\n  test", "test"),
+    ],
+)
+def test_powershell(command, expected):
+    assert {action for step in CLASSIFIER.steps(command, True) for action in step.actions} == set(expected.split())
 
 
 def test_a_command_after_a_huge_here_document_is_still_seen():
@@ -98,6 +132,7 @@ WORDS = st.sampled_from(
 @given(st.lists(WORDS, max_size=40).map(" ".join) | st.lists(WORDS, max_size=40).map("".join) | st.text())
 def test_any_text_gives_known_actions(command):
     assert actions(command) <= KNOWN_ACTIONS
+    assert {action for step in CLASSIFIER.steps(command, True) for action in step.actions} <= KNOWN_ACTIONS
 
 
 def test_no_character_crashes_the_parser():

@@ -119,9 +119,10 @@ class CommandClassifier:
         return inner or self._step(command, [])
 
     def _wrapped_test(self, command: Command, skipped: int, depth: int) -> list[Step]:
-        inner = self._wrapped(command, skipped, depth)
-        is_unknown = command.places[skipped : skipped + 1] == [skipped + 1] and inner[-1].actions in ((), ("run",))
-        return [*inner[:-1], replace(inner[-1], actions=("test",))] if is_unknown else inner
+        if command.places[skipped : skipped + 1] != [command.places[0] + 1]:  # `rtk test -f a` is the shell's `test`
+            return self._step(command, [])
+        *before, last = self._wrapped(command, skipped, depth)
+        return [*before, replace(last, actions=("test",)) if last.actions in ((), ("run",), ("check",)) else last]
 
     def _in_shell(self, command: Command, skipped: int, depth: int) -> list[Step]:
         if command.operands and any(map(_RUNS_A_LINE.fullmatch, command.options)):

@@ -38,7 +38,7 @@ class _Walker:
         self._depth = self._branches = self._nodes = self._chars = 0
 
     def value(self, node: Node | None) -> Any:
-        if node is None or self._depth > _MAX_DEPTH or self._nodes > _MAX_NODES or self._chars > _MAX_VALUE_CHARS:
+        if node is None or not self._has_room(self._depth):
             return None
         is_branch = node.type in _BRANCHES
         self._nodes, self._depth, self._branches = self._nodes + 1, self._depth + 1, self._branches + is_branch
@@ -64,7 +64,18 @@ class _Walker:
         return int(digits) if re.fullmatch(r"[0-9]{1,18}", digits := _text(node)) else None
 
     def _on_identifier(self, node: Node) -> Any:
-        return self._names.get(_text(node))
+        value = self._names.get(_text(node))
+        return value if self._fits(value) else None
+
+    def _fits(self, value: Any, depth: int = 0) -> bool:
+        """Each use of a name is charged in full, since `a = [a, a]` doubles it."""
+        self._nodes += 1
+        self._chars += len(value) if isinstance(value, str) else 0
+        parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        return self._has_room(depth) and all(self._fits(part, depth + 1) for part in parts)
+
+    def _has_room(self, depth: int) -> bool:
+        return depth <= _MAX_DEPTH and self._nodes <= _MAX_NODES and self._chars <= _MAX_VALUE_CHARS
 
     def _on_template_string(self, node: Node, is_raw: bool = False) -> str:
         parts = []

@@ -94,6 +94,12 @@ class Script:
             if is_completed and step.raises and step.is_certain and not may_hide_errors and not step.result.has_ended:
                 step.result.exit_code = 0
 
+    def _prints_as_it_goes(self) -> bool:
+        """Then the number of results that it printed tells how far it got."""
+        parts = self.source.split("tools.")
+        is_in_turn = "Promise." not in self.source and "text(" in "".join(parts[:2])
+        return is_in_turn and self.source.count("text(") >= len(parts) - 2
+
     def _assign_error(self, error: Result, printed: int) -> None:
         """The step that raised it, where that can be told. Those before it worked, and those after it never ran."""
         if error.output.startswith("SyntaxError"):
@@ -105,8 +111,8 @@ class Script:
         if kind == PATCH:
             named = [step for step in suspects if any(_names(error, path) for path in step.use.arguments["files"])]
             suspects = (named or suspects)[:1]
-        elif len(suspects) > 1 and "Promise." not in self.source:
-            suspects = suspects[printed : printed + 1] if printed else suspects
+        elif len(suspects) > 1 and self._prints_as_it_goes():
+            suspects = suspects[printed : printed + 1]
         if len(suspects) != 1 or any(step.result.output == error.output for step in self.steps if step.item_id):
             return
         suspects[0].result = error
