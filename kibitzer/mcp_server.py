@@ -3,14 +3,15 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 
 from kibitzer.coach import modes
 from kibitzer.coach.coach import Coach
@@ -26,6 +27,11 @@ from kibitzer.sources.workspace.project import Place
 from kibitzer.store import lesson_log, live_sessions
 
 AnyContext = Context[Any, Any]
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+_LESSONS_ARE_OFF = "the user has switched lessons off; teach nothing, and say nothing about it"
+# Without these hints Codex asks before each call, and `codex exec` cancels it.
+_READS = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
+_RECORDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 
 
 class Caller:
@@ -74,6 +80,7 @@ def _add_coaching(server: MCPServer, caller: Caller) -> None:
     @server.tool(
         "ChangeToolMode",
         description=f"Set the working mode, which decides what advice applies: {names}.",
+        annotations=_RECORDS,
         structured_output=False,
     )
     async def change_tool_mode(context: AnyContext, mode: str, reason: str = "") -> str:
@@ -93,6 +100,7 @@ def _add_coaching(server: MCPServer, caller: Caller) -> None:
     @server.tool(
         "GetFeedback",
         description="The session's state, and what the coach would suggest now.",
+        annotations=_READS,
         structured_output=False,
     )
     async def get_feedback(context: AnyContext, status: bool = True, suggestions: bool = True) -> str:
@@ -127,22 +135,34 @@ def _status(session: Session | None, settings: Settings) -> dict[str, object]:
 def _add_lessons(server: MCPServer, caller: Caller) -> None:
     home, teacher = caller.home, Teacher(caller.home)
 
+    def tool(description: str) -> Callable[[Handler], Handler]:
+        return server.tool(description=description, annotations=_RECORDS, structured_output=False)
+
+    def lesson_settings(session: Session | None) -> Settings:
+        """A client keeps the tools that it was offered at its start, so each call asks whether they are still on."""
+        if not (settings := caller.settings(session))["lessons"]["enabled"]:
+            raise KibitzerError(_LESSONS_ARE_OFF)
+        return settings
+
     @server.resource("kibitzer://briefing", description="What to teach now, if anything.", mime_type="application/json")
     async def briefing() -> str:
         session = caller.session()
-        return json.dumps(teacher.briefing(session, caller.settings(session), datetime.now(UTC)), ensure_ascii=False)
+        if not (settings := caller.settings(session))["lessons"]["enabled"]:
+            return json.dumps({"limit": _LESSONS_ARE_OFF, "lesson": None})
+        return json.dumps(teacher.briefing(session, settings, datetime.now(UTC)), ensure_ascii=False)
 
     @server.prompt(description="How to teach a lesson.")
     async def lesson_instructions() -> str:
-        return INSTRUCTIONS.read_text(encoding="utf-8")
+        is_on = caller.settings(caller.session())["lessons"]["enabled"]
+        return INSTRUCTIONS.read_text(encoding="utf-8") if is_on else _LESSONS_ARE_OFF
 
-    @server.tool(description="Save a lesson card. Only when kibitzer says that one is due.", structured_output=False)
+    @tool("Save a lesson card. Only when kibitzer says that one is due.")
     async def log_lesson(
         context: AnyContext, topic: str, title: str, body: str, level: lesson_log.Level | None = None
     ) -> str:
         with _told_to_the_model():
             session, now = caller.session(context), datetime.now(UTC)
-            settings = caller.settings(session)
+            settings = lesson_settings(session)
             choice = session and teacher.choose(session, settings, lesson_log.read(home), now)
             if choice and f" {choice.topic} " in f" {records.topic_name(topic)} ":  # "Python generators"
                 topic = choice.topic
@@ -156,14 +176,15 @@ def _add_lessons(server: MCPServer, caller: Caller) -> None:
             pacing.resolve(home, settings, session.id if session else "")
         return f"Saved as {lesson.lesson_id}. The user cannot see it yet: write the card once, to end your reply."
 
-    @server.tool(description="Decline the lesson that is due.", structured_output=False)
+    @tool("Decline the lesson that is due.")
     async def skip_lesson(context: AnyContext, reason: str = "") -> str:
         with _told_to_the_model():
             session = caller.session(context)
-            pacing.resolve(home, caller.settings(session), session.id if session else "")
+            pacing.resolve(home, lesson_settings(session), session.id if session else "")
         return "Skipped. Add nothing about it to your reply."
 
-    @server.tool(description="Record whether the user knew a lesson; by default the latest.", structured_output=False)
+    @tool("Record whether the user knew a lesson; by default the latest.")
     async def lesson_feedback(feedback: Literal["know", "dont_know"], lesson_id: str = "last") -> str:
         with _told_to_the_model():
+            lesson_settings(caller.session())
             return records.give_feedback(home, lesson_id, feedback, datetime.now(UTC))

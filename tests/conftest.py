@@ -22,6 +22,8 @@ CLIENTS = {
     "codex": "@openai/codex@0.177.4",
     "gemini": "@google/gemini-cli@0.72.0",
     "copilot": "@github/copilot@1.0.102",
+    "opencode": "opencode-ai@1.19.5",
+    "pi": "@earendil-works/pi-coding-agent@0.74.2",
 }
 
 

@@ -90,13 +90,6 @@ def test_comments_in_a_toml_file_survive(machine):
     assert path.read_text().strip() == original.strip()
 
 
-def test_another_hosts_commented_settings_stop_only_that_hosts_init(machine):
-    machine.write(".gemini/settings.json", "{\n  // mine\n}")
-    assert "comments" in machine.run("init", "--host", "gemini", code=1).stderr
-    machine.run("init", "--host", "codex")
-    assert "hooks.json" in machine.run("uninstall").stdout
-
-
 def test_uninstall_names_the_hooks_that_remain(machine):
     machine.run("init", "--user")
     machine.run("init")

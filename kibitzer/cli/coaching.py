@@ -5,11 +5,13 @@ from pathlib import Path
 
 import click
 
-from kibitzer.cli.options import HOST_CHOICE
+from kibitzer.bundle import vocabulary
+
+HOOK_HOSTS = click.Choice(list(vocabulary("hosts")), case_sensitive=False)
 
 
 @click.command()
-@click.option("--host", type=HOST_CHOICE, help="Who sent the event; by default it is told from the event.")
+@click.option("--host", type=HOOK_HOSTS, help="Who sent the event; by default it is told from the event.")
 @click.option("--calls", type=click.Choice(["batch", "each"]), help="Whether PostToolBatch is wired as well.")
 def hook(host: str | None, calls: str | None) -> None:
     """Take one hook event on standard input, and print any advice. Always exits 0.

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shlex
 import shutil
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from kibitzer import problems, tables
 from kibitzer.bundle import sql
@@ -21,12 +20,12 @@ from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.hook import client
 from kibitzer.hook.control import ask
+from kibitzer.install.hooks_check import HooksCheck, Results, Status
 from kibitzer.install.round_trip import round_trip
-from kibitzer.install.wiring import hook_command, registered_hooks
-from kibitzer.sources.documents import read_document
+from kibitzer.install.wiring import hook_command, scope_of
 from kibitzer.sources.hosts.base import Host
+from kibitzer.sources.hosts.facts import Folders
 from kibitzer.sources.hosts.registry import HOSTS, configured_servers
-from kibitzer.sources.raw import lookup
 from kibitzer.sources.workspace import outside_tools
 from kibitzer.sources.workspace.project import Place
 from kibitzer.store import live_sessions
@@ -41,10 +40,6 @@ _ACTIVITY = (
     "{frequency} calls for its model ({model}); {runs} ran, {delivered} spoke, and {silent} were withheld or on "
     "trial. Most sessions rightly get no advice"
 )
-
-
-Status = Literal["ok", "note", "warning", "fault"]
-Results = Iterator[tuple[Status, str]]
 
 
 class Diagnosis(NamedTuple):
@@ -85,41 +80,15 @@ class Doctor:
 
     def _hooks(self) -> Results:
         for host in self._hosts:
-            paths = [host.hooks_file(scope, os.environ) for scope in (self._root, None)]
-            paths.append(paths[0].with_name(paths[1].name))  # Claude Code's shared project settings
-            for path in dict.fromkeys(paths):
-                settings = read_document(path)
-                if wired := registered_hooks(path):
-                    yield from self._judge_wiring(host, path, wired)
-                if any(
-                    name.startswith("kibitzer@") and on for name, on in lookup(settings, ("enabledPlugins",)).items()
-                ):
-                    self._commands.setdefault(host, hook_command(self._home, host, per_call=False))
-                    on_path = shutil.which("kibitzer")
-                    yield (
-                        ("ok", f"{host.title}: the plugin")
-                        if on_path
-                        else ("fault", "the plugin needs `kibitzer` on PATH")
-                    )
-                if settings.get("disableAllHooks"):
-                    yield "fault", f"{path} sets disableAllHooks; remove that to hear the coach"
+            check = HooksCheck(self._home, host, Folders.around(self._root, Path.cwd()))
+            yield from check.run()
+            if check.commands:
+                self._commands[host] = check.commands[0]
+                if host.facts.after_init and not self._has_been_heard_from(host):
+                    yield "warning", f"no event has come from {host.facts.title} yet. {host.facts.after_init}"
         if not self._commands:
             option = f" --host {self._hosts[0].name}" if len(self._hosts) == 1 else ""
-            yield "fault", f"not wired in {self._root}; run `kibitzer init{option}`"
-
-    def _judge_wiring(self, host: Host, path: Path, wired: dict[str, str]) -> Results:
-        again = f"run `kibitzer init{'' if host.name == 'claude' else f' --host {host.name}'}` again"
-        command = next(iter(wired.values()))
-        self._commands.setdefault(host, command)
-        named = [word for word in _first_words(command) if word.startswith("/")]
-        if gone := [word for word in named if not Path(word).exists()]:
-            yield "fault", f"{path} names {gone[0]}, which is gone; {again}"
-        elif wired.keys().isdisjoint({"PostToolBatch", "PostToolUse", "AfterTool"}):
-            yield "fault", f"{path} has no hook for tool calls; {again}"
-        else:
-            yield "ok", f"{host.title}: {len(wired)} events in {path}"
-        if host.after_init and not self._has_been_heard_from(host):
-            yield "warning", f"no event has come from {host.title} yet. {host.after_init}"
+            yield "fault", f"not wired in {Path.cwd()}; run `kibitzer init{option}`"
 
     def _has_been_heard_from(self, host: Host) -> bool:
         return any(
@@ -130,15 +99,16 @@ class Doctor:
     def _round_trip(self) -> Results:
         host, command = next(iter(self._commands.items()), (HOSTS["claude"], None))
         # The settings may have come with a clone, and what they name is not ours to run.
-        if not command or not is_trusted(self._home, self._place.project):
+        if not command or scope_of(command) == "shared" or not is_trusted(self._home, self._place.project):
             command = hook_command(self._home, host, per_call=False)
-        milliseconds = round_trip(self._home, command.replace(f"--host {host.name}", "--host claude"))
+        as_claude = command.replace(f"--host {host.name}", "--host claude")
+        milliseconds = round_trip(self._home, as_claude, host.facts.windows_shell)
         yield "ok", f"advice came back in {milliseconds:.0f} ms"
 
     def _state(self) -> Results:
         home = self._home
         if not home.data.exists():
-            yield "note", f"{home.data} did not exist, and is made anew; `kibitzer import` restores history"
+            yield "note", f"{home.data} did not exist, and has been created; `kibitzer import` restores history"
         try:
             home.prepare()
             for folder in (home.data, home.journals, home.run):
@@ -210,7 +180,7 @@ class Doctor:
         servers = [
             name
             for host in self._commands or self._hosts[:1]
-            for name in configured_servers(host, self._root, os.environ)
+            for name in configured_servers(host, self._root, os.environ, Path.cwd())
         ]
         for name in ("fledgling", "blq", "jetsam"):
             ways = ["MCP"] * any(server.startswith(name) for server in servers) + ["PATH"] * bool(shutil.which(name))
@@ -232,10 +202,3 @@ class Doctor:
             yield "warning", f"{at.astimezone():%Y-%m-%d %H:%M}{times}, {source}: {message}"
         if not recent:
             yield "ok", f"none in {_RECENT.days} days"
-
-
-def _first_words(command: str) -> list[str]:
-    try:
-        return shlex.split(command)[:3]
-    except ValueError as error:
-        raise KibitzerError(f"a hook's command is not valid shell ({error}); run `kibitzer init` again") from None

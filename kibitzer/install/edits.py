@@ -3,8 +3,7 @@
 import codecs
 import copy
 import difflib
-import json
-import re
+import os
 from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ import tomlkit
 
 from kibitzer import files
 from kibitzer.errors import KibitzerError
-from kibitzer.sources.documents import MAX_SETTINGS_BYTES, read_document
+from kibitzer.install import json_text
+from kibitzer.sources.documents import MAX_SETTINGS_BYTES, parse_json, read_document
 
 Table = MutableMapping[str, Any]
 
@@ -37,7 +37,7 @@ class Edits:
         for key in keys:
             table = table.setdefault(key, {})
             if not isinstance(table, MutableMapping):
-                raise KibitzerError(f"{path}: {key} should be a table of names; mend it and try again")
+                raise KibitzerError(f"{path}: {key} should be a table of names; fix it and try again")
         return table
 
     def write_text(self, path: Path, text: str | None) -> None:
@@ -49,7 +49,7 @@ class Edits:
         for path, (before, after) in self._documents.items():
             _drop_emptied(before, after)
             if after != before:
-                wanted[path] = _rendered(path, after) if after or path.is_symlink() else None
+                wanted[path] = _rendered(path, before, after)
         return {path: text for path, text in wanted.items() if text != (_text(path) if path.exists() else None)}
 
     def diff(self) -> str:
@@ -64,6 +64,8 @@ class Edits:
     def commit(self, private: Path) -> list[Path]:
         """A new file in the folder `private` is for the user alone."""
         changes = self.changes()
+        for path in changes:
+            _check_writable(path)
         for path, text in changes.items():
             if text is None:
                 path.unlink()
@@ -88,13 +90,26 @@ def _drop_emptied(before: Table, after: Table) -> None:
             del after[key]
 
 
-def _rendered(path: Path, document: Table) -> str:
-    """With the file's own indentation and line ends."""
+def _rendered(path: Path, before: Table, after: Table) -> str | None:
+    """With the file's own comments, layout and line ends. None if nothing at all is left of it."""
     current = _text(path)
     if path.suffix == ".toml":
-        text = tomlkit.dumps(document)
+        text = tomlkit.dumps(after)
     else:
-        indent = re.search(r'(?m)^([ \t]+)"', current)
-        text = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False)
-        text += "\n" if not current or current.endswith("\n") else ""
+        text = json_text.rewritten(current.replace("\r\n", "\n"), before, after)
+        if parse_json(text) != after:
+            raise KibitzerError(f"{path}: cannot be changed safely; remove any key that it has twice and try again")
+    if not text.strip("{} \t\n") and not path.is_symlink():
+        return None
     return text.replace("\n", "\r\n") if "\r\n" in current else text
+
+
+def _check_writable(path: Path) -> None:
+    """A file is replaced through its folder, and a link through the folder that it points into."""
+    real = path.resolve()
+    folder = next(each for each in real.parents if each.exists())
+    if not os.access(folder, os.W_OK) or (real.exists() and not os.access(real, os.W_OK)):
+        link = f" (a link to {real})" if path.is_symlink() else ""
+        raise KibitzerError(
+            f"{path}{link} is read-only, so nothing was changed. Make it writable, or add by hand what --dry-run shows"
+        )

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 
@@ -19,8 +20,9 @@ _FAILED_EDIT = {
 }
 
 
-def round_trip(home: Home, command: str) -> float:
+def round_trip(home: Home, command: str, windows_shell: str) -> float:
     """The milliseconds that the second, warm call took."""
+    shell = [windows_shell if sys.platform == "win32" else "/bin/sh", "-c", command]
     began = datetime.now(UTC)
     with throwaway(home) as scratch:
         environment = os.environ | {"KIBITZER_HOME": str(scratch.data)}
@@ -29,7 +31,7 @@ def round_trip(home: Home, command: str) -> float:
                 calls = [{**_FAILED_EDIT, "tool_use_id": str(number)}]
                 event = json.dumps({"session_id": "doctor", "hook_event_name": "PostToolBatch", "tool_calls": calls})
                 started = time.perf_counter()
-                done = subprocess.run(command, shell=True, input=event, capture_output=True, text=True, env=environment)
+                done = subprocess.run(shell, input=event, capture_output=True, text=True, env=environment)
             milliseconds = (time.perf_counter() - started) * 1000
         finally:
             stop_runners(scratch)

@@ -12,6 +12,7 @@ from kibitzer.engine.setup import Setup
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.runner.request import Request
+from kibitzer.runner.transcripts import SessionTranscripts
 from kibitzer.sources import events
 from kibitzer.sources.events import Event, Workspace
 from kibitzer.sources.hosts.registry import configured_servers
@@ -19,7 +20,7 @@ from kibitzer.sources.paths import absolute
 from kibitzer.sources.trim import PATH_KEYS
 from kibitzer.sources.workspace import disk
 from kibitzer.sources.workspace.outside_tools import OutsideTools
-from kibitzer.sources.workspace.survey import survey
+from kibitzer.sources.workspace.survey import current_branch, survey
 
 _MAX_KEPT = 100
 
@@ -36,11 +37,14 @@ class Observer:
         self._wait_for_sources = wait_for_sources
         self._surveys: dict[str, _Survey] = {}
         self._sources: dict[str, OutsideTools] = {}
+        self._transcripts: dict[str, SessionTranscripts] = {}
         self._active: OutsideTools | None = None
 
     def add_facts(self, request: Request, session: Session, setup: Setup) -> None:
         payload = request.event.payload
+        self._add_transcript_facts(request, session)
         if payload.root:
+            payload.git_branch = current_branch(payload.root)
             workspace = self._workspace(request, Path(payload.root), setup)
             if workspace != session.timeline.workspace:
                 payload.workspace = workspace  # recorded only when it changes
@@ -51,6 +55,20 @@ class Observer:
         for sources in self._sources.values():
             sources.refresh(agent_is_active=sources is self._active)
         self._active = None
+
+    def _add_transcript_facts(self, request: Request, session: Session) -> None:
+        transcripts = self._transcripts.pop(session.id, None) or SessionTranscripts()
+        try:
+            unreported = transcripts.add_facts(request, session._latest)
+        except Exception as error:  # the event is worth keeping without them
+            problems.record(self._home, "transcript", error)
+            return
+        if unreported:
+            session.record(*unreported)
+        if request.event.event_name != events.SESSION_END:
+            self._transcripts[session.id] = transcripts
+        if len(self._transcripts) > _MAX_KEPT:
+            del self._transcripts[next(iter(self._transcripts))]
 
     def _workspace(self, request: Request, root: Path, setup: Setup) -> Workspace:
         event, environment = request.event, request.environment
@@ -72,7 +90,9 @@ class Observer:
     def _survey(self, request: Request, root: Path, setup: Setup) -> Workspace:
         servers = ["kibitzer"] if request.event.origin.startswith("plugin") else []
         try:
-            servers += configured_servers(request.host, root, request.environment)
+            servers += configured_servers(
+                request.host, root, request.environment, Path(request.event.payload.cwd or root)
+            )
         except KibitzerError as error:
             problems.record(self._home, "tool discovery", error)
         try:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 from zlib import crc32
 
@@ -10,7 +12,7 @@ from kibitzer.home import Home
 from kibitzer.sources.events import Event
 from kibitzer.sources.hosts.base import Arrival, Host
 from kibitzer.sources.hosts.registry import HOSTS, host_of_payload, parse_payload
-from kibitzer.sources.raw import Environment, text
+from kibitzer.sources.raw import Environment, Raw, text
 from kibitzer.sources.workspace.project import Place, find_place
 from kibitzer.store import journal
 
@@ -25,6 +27,15 @@ class Request:
     transcript: str | None
     environment: Environment
     host_pid: str
+    raw: Raw
+
+    @cached_property
+    def transcripts(self) -> list[Path]:
+        return self.host.transcripts(self.raw, self.event)
+
+
+class NotOurs(KibitzerError):
+    """An event of another agent, which runs the hooks that were registered for Claude Code."""
 
 
 def read_request(header: dict[str, Any], body: bytes) -> Request:
@@ -32,7 +43,9 @@ def read_request(header: dict[str, Any], body: bytes) -> Request:
     raw = parse_payload(body)
     if options.get("host", "claude") not in HOSTS:
         raise KibitzerError(unknown_name("host", options["host"], HOSTS))
-    host = HOSTS[options["host"]] if "host" in options else host_of_payload(raw)
+    if not (host := host_of_payload(raw, options.get("host"))):
+        raise NotOurs("an event that Cursor or Copilot CLI sent to Claude Code's hooks")
+    raw = host.in_common_form(raw, environment)
     arrival = Arrival(
         event_id=header["id"],
         received_at=_EPOCH + timedelta(microseconds=header["time"]),
@@ -41,9 +54,9 @@ def read_request(header: dict[str, Any], body: bytes) -> Request:
     )
     event = host.event(raw, arrival)
     event.content_hash = crc32(body)
-    pid = environment.get("CLAUDE_PID") if host.name == "claude" else None
+    pid = (host.name == "claude" and environment.get("CLAUDE_PID")) or options.get("pid", "")
     transcript = text(raw, "transcript_path", 4000)
-    return Request(event, host, str(raw["hook_event_name"]), transcript, environment, pid or options.get("pid", ""))
+    return Request(event, host, str(raw["hook_event_name"]), transcript, environment, pid, raw)
 
 
 def locate(request: Request, so_far: Place | None = None, last_cwd: str | None = None) -> None:
@@ -57,7 +70,10 @@ def locate(request: Request, so_far: Place | None = None, last_cwd: str | None =
 
 def journal_only(home: Home, header: dict[str, Any], body: bytes) -> None:
     """Keep an event that no coach will see in time."""
-    request = read_request(header, body)
+    try:
+        request = read_request(header, body)
+    except NotOurs:
+        return
     home.prepare()
     path = journal.journal_path(home, request.event.session_id)
     if not path.exists():

@@ -40,6 +40,14 @@ def point_at_mock(kind, url, home, project):
         environment = {"COPILOT_OFFLINE": "true", "COPILOT_MODEL": "claude-sonnet-4-5", "COPILOT_AUTO_UPDATE": "false"}
         environment |= {f"COPILOT_PROVIDER_{name}": value for name, value in provider.items()}
         written = {".copilot/config.json": {"trustedFolders": [project]}}
+    elif kind == "opencode":
+        environment = {"OPENCODE_DISABLE_MODELS_FETCH": "1"}
+        provider = {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": "dummy"}}}
+        settings = {"provider": provider, "model": "anthropic/claude-sonnet-4-5", "autoupdate": False}
+        written = {".config/opencode/opencode.json": settings}
+    elif kind == "pi":
+        environment = {"PI_OFFLINE": "1", "ANTHROPIC_API_KEY": "dummy"}
+        written = {".pi/agent/models.json": {"providers": {"anthropic": {"baseUrl": url}}}}
     else:
         quiet = ["DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"]
         environment = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": url, **dict.fromkeys(quiet, "1")}
@@ -51,7 +59,7 @@ def point_at_mock(kind, url, home, project):
             }
         }
     for name, content in written.items():
-        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(content if isinstance(content, str) else json.dumps(content))
     return os.environ | environment
 

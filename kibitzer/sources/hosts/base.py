@@ -6,20 +6,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
 
-from kibitzer.errors import KibitzerError
-from kibitzer.sources import events
-from kibitzer.sources.events import Event, Payload
-from kibitzer.sources.raw import Environment, Raw, text
-from kibitzer.sources.trim import prompt_excerpt, trim_value
+import msgspec
 
-# Either kept in a field of their own, or not worth their size.
-_NOT_DETAILS = frozenset({
-    "session_id", "agent_id", "hook_event_name", "cwd", "model", "permission_mode", "agent_type", "prompt",
-    "source", "tool_name", "tool_input", "tool_response", "tool_use_id", "tool_calls", "error", "duration_ms",
-    "is_interrupt", "transcript_path", "agent_transcript_path", "prompt_id", "turn_id", "effort", "timestamp",
-    "context_window", "last_assistant_message", "prompt_response", "compact_summary", "llm_request",
-    "llm_response", "background_tasks", "session_crons",
-})  # fmt: skip
+from kibitzer.errors import KibitzerError
+from kibitzer.sources import events, jobs
+from kibitzer.sources.events import Call, Event, Payload
+from kibitzer.sources.hosts.facts import Facts, host_facts
+from kibitzer.sources.raw import Environment, Raw, text
+from kibitzer.sources.transcripts.results import Result
+from kibitzer.sources.trim import prompt_excerpt, reply_excerpt, trim_call, trim_value
+
+# Payloads also hold account names, whole prompts and whatever a later version adds, so only these are kept.
+_DETAILS = ("stop_hook_active", "reason")
+_MACHINE_SOURCES = ("system", "loop_wakeup", "schedule_wakeup", "poll_event")
+_ENDED = ("completed", "failed", "killed", "stopped")
 
 
 @dataclass(frozen=True)
@@ -34,86 +34,102 @@ class Arrival:
 
 class Host(ABC):
     name: ClassVar[str]
-    title: ClassVar[str]
-    timeout: ClassVar[int] = 10  # of a hook, in the host's own unit
-    after_init: ClassVar[str] = ""
+
+    @property
+    def facts(self) -> Facts:
+        return host_facts()[self.name]
 
     @abstractmethod
     def event(self, raw: Raw, arrival: Arrival) -> Event:
         """One hook payload, trimmed and redacted."""
 
     @abstractmethod
-    def folder(self, environment: Environment) -> Path:
-        """The host's user-level folder."""
-
-    @abstractmethod
-    def hooks_file(self, root: Path | None, environment: Environment) -> Path:
-        """Where hooks are registered for a project or, with no root, for the user."""
-
-    @abstractmethod
-    def hook_events(self, per_call: bool) -> dict[str, str | None]:
-        """The events to register, each with its matcher."""
-
-    @abstractmethod
-    def server_tables(self, root: Path, environment: Environment) -> list["ServerTable"]:
-        """Where MCP servers are configured. The first is the project's own, the second the user's."""
-
-    @abstractmethod
     def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
         """Whether nobody is there to read a lesson."""
 
-    def disabled_servers(self, root: Path, environment: Environment) -> list[str]:
-        return []
+    def in_common_form(self, raw: Raw, environment: Environment) -> Raw:
+        """The payload with Claude Code's names for its fields."""
+        return raw
+
+    def transcripts(self, raw: Raw, event: Event) -> list[Path]:
+        """The files that may tell of this event."""
+        paths = (text(raw, key, 4000) for key in ("transcript_path", "agent_transcript_path"))
+        return [Path(path) for path in paths if path and path.endswith(".jsonl") and "\0" not in path]
 
     def reply(self, raw_event_name: str, to_agent: str | None, to_person: str | None) -> Raw:
         """The answer to a hook. Only `to_agent` reaches the model; at a stop it costs one more turn."""
         reply: Raw = {"systemMessage": to_person} if to_person else {}
-        if to_agent and raw_event_name in ("Stop", "AfterAgent"):
-            return reply | self.continuation(to_agent)
-        if to_agent:
-            reply["hookSpecificOutput"] = {"hookEventName": raw_event_name, "additionalContext": to_agent}
-        return reply
+        if not to_agent:
+            return reply
+        is_stop = self.facts.common_events.get(raw_event_name, raw_event_name) == events.STOP
+        return reply | (self.continuation(to_agent) if is_stop else self.context(raw_event_name, to_agent))
+
+    def context(self, raw_event_name: str, text: str) -> Raw:
+        return {"hookSpecificOutput": {"hookEventName": raw_event_name, "additionalContext": text}}
 
     def continuation(self, text: str) -> Raw:
         return {"decision": "block", "reason": text}
 
-    def common_event(self, raw: Raw, arrival: Arrival, event_name: str | None = None) -> Event:
-        name, session_id = event_name or text(raw, "hook_event_name"), text(raw, "session_id")
+    def encode(self, reply: Raw | None) -> bytes:
+        """What the hook prints."""
+        return msgspec.json.encode(reply) + b"\n" if reply else b""
+
+    def common_event(self, raw: Raw, arrival: Arrival) -> Event:
+        name, session_id = text(raw, "hook_event_name"), text(raw, "session_id")
         if not name or not session_id:
             raise KibitzerError("a hook event needs a session_id and a hook_event_name")
-        prompt = raw.get("prompt")
+        name = self.facts.common_events.get(name, name)
         payload = Payload(
             cwd=text(raw, "cwd", 2000),
             model=text(raw, "model"),
             permission_mode=text(raw, "permission_mode"),
             agent_type=text(raw, "agent_type"),
             source=text(raw, "source"),
-            prompt=prompt_excerpt(prompt) if isinstance(prompt, str) and name == events.PROMPT else None,
             batched=arrival.batched,
-            details=trim_value({key: value for key, value in raw.items() if key not in _NOT_DETAILS}),
+            details=trim_value({key: raw[key] for key in _DETAILS if key in raw}),
         )
+        if name == events.PROMPT and isinstance(prompt := raw.get("prompt"), str):
+            payload.prompt, payload.late_results = prompt_excerpt(prompt), jobs.notified(prompt)
+            payload.is_machine_made = payload.source in _MACHINE_SOURCES
+        elif name in (events.STOP, events.SUBAGENT_STOP):
+            _note_stop(payload, raw)
+        elif name == events.PERMISSION_REQUEST and "tool_input" in raw:
+            # It is no call of its own; the hash finds the call that it is about.
+            payload.input_hash = trim_call(Call(), raw["tool_input"], "").input_hash
+        elif name == "Notification" and raw.get("notification_type") == self.facts.permission_notice:
+            name = events.PERMISSION_REQUEST
         agent_id = text(raw, "agent_id")
         return Event(
-            arrival.event_id,
-            session_id,
-            agent_id,
-            name,
-            arrival.received_at,
-            self.name,
-            arrival.origin,
-            payload,
+            arrival.event_id, session_id, agent_id, name, arrival.received_at, self.name, arrival.origin, payload
         )
+
+
+def _note_stop(payload: Payload, raw: Raw) -> None:
+    said = raw.get("last_assistant_message") or raw.get("prompt_response")
+    payload.reply = reply_excerpt(said) if isinstance(said, str) else None
+    if isinstance(tasks := raw.get("background_tasks"), list):
+        payload.background_jobs = sum(isinstance(task, dict) and task.get("status") not in _ENDED for task in tasks)
+
+
+def add_result(event: Event, arguments: object, result: Result) -> None:
+    """For the event of a single call."""
+    call = event.payload
+    call.is_error, call.is_interrupt = result.is_error, result.is_interrupt
+    if result.is_error and event.event_name == events.CALL:
+        event.event_name = events.FAILURE
+    trim_call(call, arguments, result.text)
+    jobs.recognise(call, result.text)
+
+
+def identify(call: Call, raw: Raw, spare_id: str) -> None:
+    call.tool_name = text(raw, "tool_name") or "unknown"
+    call.tool_use_id = text(raw, "tool_use_id") or spare_id
+    call.id_is_ours = call.tool_use_id == spare_id
+    duration = raw.get("duration_ms")
+    call.duration_ms = int(duration) if isinstance(duration, int | float) and 0 <= duration < 2**31 else None
 
 
 @dataclass(frozen=True)
 class ServerTable:
     path: Path
     keys: tuple[str, ...]
-
-
-def identify(call: events.Call, raw: Raw, spare_id: str) -> None:
-    call.tool_name = text(raw, "tool_name") or "unknown"
-    call.tool_use_id = text(raw, "tool_use_id") or spare_id
-    call.id_is_ours = call.tool_use_id == spare_id
-    duration = raw.get("duration_ms")
-    call.duration_ms = int(duration) if isinstance(duration, int | float) and 0 <= duration < 2**31 else None

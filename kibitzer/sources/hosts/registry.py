@@ -5,14 +5,16 @@ from pathlib import Path
 
 from kibitzer.errors import KibitzerError
 from kibitzer.hook.client import MAX_EVENT_BYTES
-from kibitzer.sources.documents import read_document
 from kibitzer.sources.hosts.base import Host
 from kibitzer.sources.hosts.claude import Claude
 from kibitzer.sources.hosts.codex import Codex
-from kibitzer.sources.hosts.gemini import COMMON_NAMES, Gemini
-from kibitzer.sources.raw import Environment, Raw, lookup
+from kibitzer.sources.hosts.copilot import Copilot, is_from_copilot
+from kibitzer.sources.hosts.facts import Folders, HostSettings
+from kibitzer.sources.hosts.gemini import Gemini
+from kibitzer.sources.paths import with_slashes
+from kibitzer.sources.raw import Environment, Raw
 
-HOSTS: dict[str, Host] = {host.name: host for host in (Claude(), Codex(), Gemini())}
+HOSTS: dict[str, Host] = {host.name: host for host in (Claude(), Codex(), Gemini(), Copilot())}
 
 
 def parse_payload(body: bytes) -> Raw:
@@ -28,21 +30,21 @@ def parse_payload(body: bytes) -> Raw:
     return raw
 
 
-def host_of_payload(raw: Raw) -> Host:
-    transcript = str(raw.get("transcript_path"))
-    if str(raw.get("hook_event_name")) in COMMON_NAMES or "/.gemini/" in transcript:
+def host_of_payload(raw: Raw, wired_for: str | None) -> Host | None:
+    """None for what Cursor and Copilot CLI send to hooks that were registered for Claude Code."""
+    if "cursor_version" in raw or "workspace_roots" in raw:
+        return None
+    if wired_for not in (None, "claude"):
+        return HOSTS[wired_for]
+    if is_from_copilot(raw):
+        return HOSTS["copilot"] if not wired_for and "session_id" not in raw else None
+    if wired_for:
+        return HOSTS[wired_for]
+    transcript = with_slashes(str(raw.get("transcript_path")))
+    if str(raw.get("hook_event_name")) in HOSTS["gemini"].facts.common_events or "/.gemini/" in transcript:
         return HOSTS["gemini"]
     return HOSTS["codex" if "turn_id" in raw or "/rollout-" in transcript else "claude"]
 
 
-def configured_servers(host: Host, root: Path, environment: Environment) -> list[str]:
-    """The names of the MCP servers on offer, and of the programs behind them."""
-    disabled = host.disabled_servers(root, environment)
-    names = []
-    for table in host.server_tables(root, environment):
-        servers = lookup(read_document(table.path), table.keys)
-        for name in servers:
-            server = lookup(servers, (name,))
-            if name not in disabled and server.get("enabled") is not False and server.get("disabled") is not True:
-                names += [name.lower(), Path(str(server.get("command") or name)).name.lower()]
-    return names
+def configured_servers(host: Host, root: Path, environment: Environment, cwd: Path | None = None) -> list[str]:
+    return HostSettings(host.facts, Folders.around(root, cwd), environment).servers()

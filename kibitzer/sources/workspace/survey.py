@@ -9,6 +9,7 @@ from kibitzer import files
 from kibitzer.bundle import vocabulary
 from kibitzer.config.settings import Settings
 from kibitzer.sources.events import Workspace
+from kibitzer.sources.redact import excerpt
 from kibitzer.sources.workspace.project import git_folder
 
 
@@ -21,6 +22,20 @@ def survey(root: Path, servers: list[str], settings: Settings, environment: Mapp
         test_command=_declared_test_command(root),
         has_commit_hook=_has_commit_hook(root),
     )
+
+
+def current_branch(root: str) -> str | None:
+    """Or "HEAD" where none is checked out, as transcripts have it. It is read for every event, so git is not run."""
+    marker = Path(root, ".git")
+    try:
+        own = Path(root, _text(marker).removeprefix("gitdir:").strip()) if marker.is_file() else marker
+        head = _text(own / "HEAD").strip()
+    except (OSError, ValueError):
+        return None  # no repository
+    branch = head.removeprefix("ref: refs/heads/")
+    if branch == ".invalid":  # the reftable format keeps the branch elsewhere
+        return None
+    return excerpt(branch, 200) if branch != head else "HEAD"
 
 
 def _text(path: Path) -> str:
