@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
@@ -27,6 +27,9 @@ __all__ = ["Coach", "KibitzerError", "Suggestion", "open_store"]
 class Suggestion:
     suggestion_type: str
     message: str
+    listener: Literal["agent", "person"] = "agent"  # whom the message is for
+    moment: str = "after_turn"
+    for_person: str | None = None  # all that the person should see, which includes what the agent was told
 
 
 class Coach:
@@ -54,12 +57,10 @@ class Coach:
         suggestion = await asyncio.to_thread(self.observe, event)
         if suggestion is None:
             return {}
-        return {
-            "hookSpecificOutput": {
-                "hookEventName": event["hook_event_name"],
-                "additionalContext": suggestion.message,
-            }
-        }
+        from kibitzer.sources.hosts.registry import HOSTS  # slow to import, and seldom needed
+
+        to_agent = suggestion.message if suggestion.listener == "agent" else None
+        return HOSTS["claude"].reply(event["hook_event_name"], to_agent, suggestion.for_person)
 
 
 @contextmanager
@@ -69,5 +70,5 @@ def open_store(home: str | os.PathLike[str] | None = None) -> Iterator["duckdb.D
     from kibitzer.store.scope import Scope  # DuckDB is slow to import, and `Coach` does without it
 
     with open_queries(Home.locate(home), Scope()) as runner:
-        runner.provide_for("moment")
+        runner.provide_moment()
         yield runner.connection

@@ -78,6 +78,11 @@ def struct_type(types: Types) -> str:
     return f"STRUCT({_declared(types)})"
 
 
+def no_rows(types: Types) -> str:
+    """A query with these columns."""
+    return f"SELECT unnest(NULL::{struct_type(types)}) LIMIT 0"
+
+
 def create(connection: Connection, table: str, types: Types) -> None:
     connection.execute(f"CREATE OR REPLACE TABLE {table} ({_declared(types)})")
 
@@ -108,6 +113,8 @@ def load(connection: Connection, table: str, types: Types, rows: Iterable[object
 
 def _sql_type(kind: inspect.Type) -> str:
     match kind:
+        case inspect.LiteralType():
+            return "VARCHAR"
         case inspect.UnionType():
             return _sql_type(kind.types[0])
         case inspect.ListType() | inspect.VarTupleType():

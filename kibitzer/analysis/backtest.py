@@ -1,190 +1,200 @@
 """What the coach would have said over stored history. It reads the store, and writes nothing to it."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
+
+from msgspec.structs import asdict
 
 from kibitzer import tables
+from kibitzer.analysis.paced import Asked, paced
 from kibitzer.bundle import sql, sql_with
+from kibitzer.derive.rows import thread_key
 from kibitzer.engine import message
-from kibitzer.engine.bulk import MOMENT_COLUMNS, BulkSandbox, Place, bulk_connection
-from kibitzer.engine.pacing import Pacing, is_due_sql, worth_running_sql
-from kibitzer.engine.query import Query
-from kibitzer.engine.sandbox import Hit
-from kibitzer.engine.setup import Rule, SetupFor
+from kibitzer.engine.bulk import BulkSandbox
+from kibitzer.engine.due import due_sql
+from kibitzer.engine.judge import Judged, judge
+from kibitzer.engine.memory_file import Memory
+from kibitzer.engine.sandbox import Compiled
+from kibitzer.engine.setup import Rule, Setup, SetupFor
 from kibitzer.engine.watchdog import exit_with
 from kibitzer.errors import KibitzerError
-from kibitzer.home import Home
-from kibitzer.store import database
+from kibitzer.home import Home, digest
+from kibitzer.sources.workspace.instructions import instructions_in
+from kibitzer.store.learning import history_sandbox
 
-# Two of DuckDB's row groups, which is what lets it use two cores.
-_CALLS_PER_CHUNK = 245_000
+# A finding that can go stale may be found many times before it is said. Past this many, it is given up on.
+_HITS_KEPT = 40
+_OCCASIONS = {"thread": "_thread", "context": "_thread, _context", "prompt": "_thread, _prompt"}
 
 Row = dict[str, Any]
+Progress = Callable[[int, int], None]
 
 
 @dataclass
-class _Plan:
+class _Part:
     """One query, and the situations in which it is asked."""
 
     rule: Rule
-    pattern: Query
-    follow: Query | None
-    rules: dict[int, Rule] = field(default_factory=dict)
+    compiled: Compiled
+    situations: list[int] = field(default_factory=list)
+
+
+@contextmanager
+def open_backtest(home: Home, scope: str = "true", models: str = "true") -> Iterator["Backtest"]:
+    """`scope` is a condition on the columns of `sessions`; `models` one on `model`."""
+    with history_sandbox(home) as sandbox:
+        yield Backtest(sandbox, scope, models)
 
 
 class Backtest:
-    """`scope` is a condition on the columns of `sessions`; `models` one on those of `tool_calls`."""
+    """It finds each pattern's raw hits, then paces them as the live coach would, and then judges what was said."""
 
-    def __init__(self, home: Home, scope: str = "true", models: str = "true") -> None:
+    def __init__(self, sandbox: BulkSandbox, scope: str, models: str) -> None:
         self.faults: dict[str, str] = {}
-        self._stack = ExitStack()
-        self._running = "a pattern"
-        self._connection = connection = bulk_connection()
-        self._stack.enter_context(database.attached(home, connection, read_only=True))
-        self._sandbox = BulkSandbox(lambda reason: exit_with(f"{self._running}: {reason}"), connection)
-        self._stack.callback(self._sandbox.close)
-        self._recalled: set[str] = set()
-        connection.execute(
-            f"CREATE TABLE scope AS SELECT session_id, root FROM store.sessions WHERE {scope};"
-            + sql_with("backtest/situations", models=models, chunk=_CALLS_PER_CHUNK)
-        )
-        totals = "SELECT count(DISTINCT session_id), coalesce(sum(calls_in_scope), 0) FROM threads"
-        [(self.sessions, self.calls)] = connection.execute(totals).fetchall()
+        self.connection = sandbox.connection
+        self._sandbox = sandbox
+        self._models = models
+        self._parts: dict[str, _Part] = {}
+        self._asked: dict[int, Asked] = {}
+        self._names: dict[tuple[int, int, bool], str] = {}
+        self._paths: dict[str, str] = {}
+        self.connection.execute(f"""
+            CREATE TABLE scope AS SELECT session_id FROM store.sessions WHERE {scope};
+            CREATE TABLE session_situations AS
+            SELECT DISTINCT session_id, situation, project, root, model, mode, offers
+            FROM situated_moments SEMI JOIN scope USING (session_id) WHERE {models};
+        """)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *failure: Any) -> None:
-        self._stack.__exit__(*failure)
-
-    def run(self, setup_for: SetupFor, progress: Callable[[int, int], None] = lambda *_: None) -> list[Row]:
+    def run(self, setup_for: SetupFor, progress: Progress = lambda *_: None) -> list[Row]:
         """The findings, trials included, in the order in which they would have come."""
-        plans = self._plans(setup_for)
-        self._recall({name for plan in plans for name in plan.pattern.history} - self._recalled)
-        queries = [query for plan in plans for query in (plan.pattern, plan.follow) if query]
-        columns = dict.fromkeys([*(name for query in queries for name in query.columns), "tags"])
-        chunks = (
-            tables.fetch_column(self._connection, "SELECT DISTINCT chunk FROM threads ORDER BY ALL") if plans else []
-        )
-        findings: list[Row] = []
-        for done, chunk in enumerate(chunks, start=1):
-            self._connection.execute(sql_with("backtest/chunk", columns=", ".join(columns), chunk=chunk))
-            findings += self._run_chunk([plan for plan in plans if plan.rule.pattern.id not in self.faults])
-            progress(done, len(chunks))
-        findings = [finding for finding in findings if finding["suggestion_type"] not in self.faults]
-        return sorted(
-            findings,
-            key=lambda row: (
-                row["suggested_at"],
-                row["session_id"],
-                row["sequence_number"],
-                row["suggestion_type"],
-            ),
-        )
+        self.plan(setup_for)
+        self.find(progress)
+        return self.findings()
 
-    def summary(self, findings: list[Row], pattern_ids: Iterable[str]) -> list[Row]:
-        """One row per pattern."""
-        types = {
-            "suggestion_type": "VARCHAR",
-            "session_id": "VARCHAR",
-            "followed": "BOOLEAN",
-            "trial": "BOOLEAN",
-        }
-        tables.create(self._connection, "found", types)
-        tables.insert(self._connection, "found", [{name: row[name] for name in types} for row in findings])
-        given = {"patterns": list(pattern_ids), "calls": self.calls}
-        return tables.fetch(self._connection, sql("backtest/summary"), given)
-
-    def _plans(self, setup_for: SetupFor) -> list[_Plan]:
-        plans: dict[tuple[object, ...], _Plan] = {}
-        frequencies = []
-        for number, project, root, model, mode, offers in self._connection.execute(
-            "SELECT situation, project, root, model, mode, offers FROM situations"
+    def plan(self, setup_for: SetupFor) -> None:
+        """Makes `wanted`, the parts to run for each session, and an empty `hits`."""
+        self._parts, self._asked, self._names = {}, {}, {}
+        situations = []
+        for situation, project, root, model, mode, offers in self.connection.execute(
+            "SELECT DISTINCT * EXCLUDE (session_id) FROM session_situations"
         ).fetchall():
             setup = setup_for(project, root)
             self.faults |= setup.broken
-            frequencies.append({"situation": number, "frequency": setup.settings.frequency(model)})
-            for rule in setup.rules(model, mode, json.loads(offers)):
-                try:
-                    pattern, follow = self._sandbox.compile(rule)
-                except KibitzerError as error:
-                    self.faults[rule.pattern.id] = f"{rule.pattern.path}: {error}"
-                    continue
-                key = rule.pattern.id, rule.pattern.digest, repr(rule.params)
-                plans.setdefault(key, _Plan(rule, pattern, follow)).rules[number] = rule
-        tables.create(self._connection, "frequencies", {"situation": "BIGINT", "frequency": "BIGINT"})
-        tables.insert(self._connection, "frequencies", frequencies)
-        return list(plans.values())
+            asked = self._asked[situation] = Asked(json.loads(offers))
+            for rule in setup.rules(model, mode, asked.offers):
+                with self._blaming(rule.pattern.id, path=str(rule.pattern.path)):
+                    asked.add(self._part(setup, rule, situation), rule, self._sandbox.compile(rule))
+            named = {name for compiled in asked.compiled.values() for name in compiled.find.columns}
+            situations.append({
+                "situation": situation,
+                "frequency": setup.settings.frequency(model),
+                "price": setup.prices.today(model) if "price" in named else None,
+                "instructions": instructions_in(root) if "instructions" in named else None,
+            })  # fmt: skip
+        pairs = [{"part": name, "situation": each} for name, part in self._parts.items() for each in part.situations]
+        self.connection.execute("DELETE FROM situations")
+        tables.insert(self.connection, "situations", situations)
+        tables.create(self.connection, "part_situations", {"part": "VARCHAR", "situation": "UBIGINT"})
+        tables.insert(self.connection, "part_situations", pairs)
+        self.connection.execute("""
+            CREATE OR REPLACE TABLE wanted AS
+            SELECT DISTINCT session_id, part FROM session_situations JOIN part_situations USING (situation);
+            CREATE OR REPLACE TABLE hits AS FROM store.pattern_hits LIMIT 0;
+        """)
 
-    def _recall(self, relations: set[str]) -> None:
-        """What each session could recall of those before it."""
-        self._recalled |= relations
-        recalling = f"FROM ({sql('history/stored_sessions')}) SEMI JOIN memory.scope USING (session_id)"
-        for name in relations:
-            rows = f"WITH recalling AS ({recalling}) FROM ({sql(f'history/{name}')})"
-            self._connection.execute(f"USE store; INSERT INTO memory.{name} {rows}; USE memory")
-
-    def _run_chunk(self, plans: list[_Plan]) -> list[Row]:
-        # Each suggestion blocks two turns, so a pattern's first chance to speak lies within this many hits.
-        per_thread = 2 * len({plan.rule.pattern.id for plan in plans})
-        hits: dict[Place, list[tuple[_Plan, Hit]]] = defaultdict(list)
-        for plan in plans:
-            due = f"situation IN ({', '.join(map(str, plan.rules))}) AND {is_due_sql(plan.rule)}"
-            if plan.rule.pattern.skip_unless:
-                due += f" AND (thread, sequence_number) IN ({worth_running_sql(plan.rule, plan.pattern.back)})"
-            with self._blaming(plan):
-                found = self._sandbox.find(
-                    plan.pattern, f"SELECT {MOMENT_COLUMNS} FROM moments WHERE {due}", per_thread
-                )
-                for place, hit in found.items():
-                    hits[place].append((plan, hit))
-
-        chosen = list(self._choose(hits))
-        followed: dict[tuple[int, Place], bool | None] = {}
-        for plan in plans:
-            if plan.follow and (own := {place: hit for other, place, hit, _ in chosen if other is plan}):
-                with self._blaming(plan):
-                    followed |= {
-                        (id(plan), place): verdict
-                        for place, verdict in self._sandbox.followed(plan.follow, own).items()
-                    }
-        return [row | {"followed": followed.get((id(plan), place))} for plan, place, _, row in chosen]
-
-    def _choose(self, hits: dict[Place, list[tuple[_Plan, Hit]]]) -> Iterator[tuple[_Plan, Place, Hit, Row]]:
-        """The live coach's choice among the hits: by priority, once per thread, and not on two turns running."""
-        places = [{"thread": thread, "sequence_number": call} for thread, call in hits]
-        moments = tables.fetch(self._connection, sql("backtest/moments_of_hits"), [json.dumps(places)])
-        pacings: dict[int, Pacing] = defaultdict(Pacing)
-        for moment in moments:
-            place, turn, pacing = (
-                (moment["thread"], moment["sequence_number"]),
-                moment["turn_number"],
-                pacings[moment["thread"]],
+    def find(self, progress: Progress) -> None:
+        """Adds the raw hits of what is `wanted` to `hits`."""
+        for done, total in self._sandbox.chunks("SELECT session_id FROM wanted"):
+            names = tables.fetch_column(
+                self.connection, "SELECT DISTINCT part FROM wanted SEMI JOIN chunk USING (session_id)"
             )
-            for plan, hit in sorted(
-                hits[place], key=lambda pair: (pair[0].rule.pattern.priority, pair[0].rule.pattern.id)
-            ):
-                rule = plan.rules[moment["situation"]]
-                if pacing.allows(rule, turn):
-                    with self._blaming(plan):
-                        row = {
-                            "suggestion_type": rule.pattern.id,
-                            "pattern_version": rule.pattern.version,
-                            "message": message.render(rule, hit, json.loads(moment["offers"])),
-                            "trial": rule.trial,
-                        }
-                        pacing.note(rule.pattern.id, "trial" if rule.trial else "delivered", turn)
-                        yield plan, place, hit, moment | row
+            parts = {name: self._parts[name] for name in sorted(names)}
+            self._sandbox.load_chunk([part.compiled.find for part in parts.values()])
+            for name, part in parts.items():
+                if part.rule.pattern.id not in self.faults:
+                    with self._blaming(part.rule.pattern.id):
+                        self._find(name, part)
+            progress(done, total)
+
+    def findings(self) -> list[Row]:
+        """What the live coach would have made of `hits`."""
+        said = []
+        for finding, rule, hit, offers in paced(self.connection, self._asked, self.faults.keys()):
+            with self._blaming(finding.suggestion_type):
+                finding.message = message.render(rule, hit, offers)
+                said.append(finding)
+        said.sort(key=lambda each: (each.suggested_at, each.session_id, each.sequence_number, each.suggestion_type))
+        judged = [
+            Judged(
+                each.session_id,
+                thread_key(each.session_id, each.agent_id),
+                each.moment_number,
+                each.sequence_number,
+                each.status == "trial",
+                each.suggestion_type,
+                each.follow_up,
+            )
+            for each in said
+        ]
+        verdicts = judge(self._sandbox, judged, lambda name, _: self._blaming(name))
+        return [
+            asdict(finding) | asdict(verdict) | {"trial": finding.status == "trial", "follow_up": None}
+            for finding, verdict in zip(said, verdicts, strict=True)
+            if finding.suggestion_type not in self.faults
+        ]
+
+    def memories(self) -> set[Memory]:
+        """Those that the patterns of the latest run recall."""
+        return {memory for part in self._parts.values() for memory in part.compiled.memories}
+
+    def totals(self) -> Row:
+        """The sessions, calls and dollars in scope, and the models that have no price."""
+        return tables.fetch(self.connection, sql_with("engine/backtest_totals", models=self._models))[0]
+
+    def summary(self, findings: list[Row], pattern_ids: Iterable[str], calls: int) -> list[Row]:
+        """One row per pattern."""
+        self.connection.execute(
+            "CREATE OR REPLACE TABLE found AS SELECT *, false AS trial FROM store.baseline_findings LIMIT 0"
+        )
+        tables.insert(self.connection, "found", findings)
+        given = {"patterns": list(pattern_ids), "calls": calls}
+        return tables.fetch(self.connection, sql("engine/backtest_summary"), given)
+
+    def _part(self, setup: Setup, rule: Rule, situation: int) -> str:
+        """Its name changes with anything that could change a finding, and so not with a comment."""
+        compiled = self._sandbox.compile(rule)
+        key = id(setup), id(compiled), rule.trial
+        if key not in self._names:
+            queries = [" ".join(each.text.split()) for each in (compiled.find, compiled.follow, compiled.saves) if each]
+            memories = [memory.digest for memory in compiled.memories]
+            settings = [setup.settings[section] for section in ("coach", "modes", "prices")]
+            self._names[key] = digest(rule.pattern.behaviour, queries, rule.params, rule.trial, memories, settings)
+        self._parts.setdefault(self._names[key], _Part(rule, compiled)).situations.append(situation)
+        return self._names[key]
+
+    def _find(self, name: str, part: _Part) -> None:
+        pattern = part.rule.pattern
+        where = f"""situation IN (SELECT situation FROM part_situations WHERE part = '{name}')
+            AND session_id IN (SELECT session_id FROM wanted WHERE part = '{name}')"""
+        self._sandbox.recall(part.compiled.memories)
+        limit = ""
+        if pattern.once_per in _OCCASIONS and not pattern.again_after_tokens:
+            most = 1 if pattern.fresh_for is None or part.rule.trial else _HITS_KEPT
+            limit = (
+                f"QUALIFY row_number() OVER (PARTITION BY {_OCCASIONS[pattern.once_per]} ORDER BY _moment) <= {most}"
+            )
+        due = f"{where} AND {due_sql(part.rule, part.compiled.find.back)}"
+        self._sandbox.find(part.compiled, due, "hits", name, limit)
 
     @contextmanager
-    def _blaming(self, plan: _Plan) -> Iterator[None]:
+    def _blaming(self, pattern_id: str, path: str | None = None) -> Iterator[None]:
         """A pattern that fails is reported and left out; the others go on."""
-        self._running = str(plan.rule.pattern.path)
+        path = self._paths[pattern_id] = path or self._paths[pattern_id]
+        self._sandbox.on_stuck = lambda reason: exit_with(f"{path}: {reason}")
         try:
             yield
         except KibitzerError as error:
-            self.faults[plan.rule.pattern.id] = f"{self._running}: {error}"
+            self.faults[pattern_id] = f"{path}: {error}"

@@ -19,6 +19,6 @@ def calls_around(store: Connection, findings: Sequence[Mapping[str, Any]], reach
         for number, row in enumerate(findings)
     ]
     around: list[list[dict[str, Any]]] = [[] for _ in findings]
-    for call in fetch(store, sql("backtest/calls_around"), {"places": json.dumps(places), "reach": reach}):
+    for call in fetch(store, sql("store/calls_around"), {"places": json.dumps(places), "reach": reach}):
         around[call.pop("number")].append(call)
     return around

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from kibitzer.analysis.backtest import Backtest, Row
+from kibitzer.analysis.backtest import Row, open_backtest
 from kibitzer.bundle import vocabulary
 from kibitzer.config.schema import checked
 from kibitzer.engine.pattern import Pattern, read_pattern
@@ -25,8 +25,7 @@ MAX_COMBINATIONS = 100
 @dataclass
 class Experiment:
     varied: list[str]
-    sessions: int = 0
-    calls: int = 0
+    totals: Row = field(default_factory=dict)
     findings: list[Row] = field(default_factory=list)
     summary: list[Row] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
@@ -69,18 +68,17 @@ def run_experiment(
     with current_store(home, notify) as store:
         sessions = scope.sessions_where(store)
     result = Experiment(list(values))
-    with Backtest(home, sessions, f"contains(lower(model), {literal(model.lower())})" if model else "true") as backtest:
+    with open_backtest(
+        home, sessions, f"contains(lower(model), {literal(model.lower())})" if model else "true"
+    ) as backtest:
+        result.totals = backtest.totals()
         for combination in itertools.product(*values.values()):
             chosen = dict(zip(values, combination, strict=True))
             findings = backtest.run(_trying(setup_for, named, chosen) if named else setup_for, progress)
             found_ids = {*pattern_ids, *(row["suggestion_type"] for row in findings)} - backtest.faults.keys()
             result.findings += [row | chosen for row in findings]
-            result.summary += [row | chosen for row in backtest.summary(findings, found_ids)]
-        result.sessions, result.calls, result.faults = (
-            backtest.sessions,
-            backtest.calls,
-            [*backtest.faults.values()],
-        )
+            result.summary += [row | chosen for row in backtest.summary(findings, found_ids, result.totals["calls"])]
+        result.faults = [*backtest.faults.values()]
     for row in result.summary:
         if not named and (pattern := here.patterns.get(row["suggestion_type"])):
             row["trial"] = here.rule(pattern, None).trial

@@ -12,9 +12,10 @@ import duckdb
 
 from kibitzer import tables
 from kibitzer.bundle import sql
-from kibitzer.engine.query import HISTORY_MACROS
+from kibitzer.engine import query, relations
+from kibitzer.engine.memory import LEARNT_TYPES, compile_memory
 from kibitzer.engine.setup import Setups
-from kibitzer.errors import KibitzerError
+from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.home import Home
 from kibitzer.sources.workspace.project import current_place
 from kibitzer.store import exports
@@ -22,7 +23,8 @@ from kibitzer.store.scope import Scope
 from kibitzer.store.sync import Notify, current_store
 from kibitzer.tables import Connection
 
-_READS_THE_MOMENT = re.compile(rf"(?i)\b(?:moment|recent_tool_calls|next_tool_calls|{'|'.join(HISTORY_MACROS)})\b")
+# Making these takes a while, so it is done only for a query that may use them.
+_MAY_READ_THE_MOMENT = re.compile(r"(?i)\bmoment\b|\b(?:\w+_calls|calls_since|recall|usual_\w+|earlier_\w+)\s*\(")
 _ROWS_AT_A_TIME = 2000
 
 
@@ -50,17 +52,19 @@ class QueryRunner:
             if value is not None
         ]
         connection.execute(
-            "\n".join([*settings, *(sql(f"macros/{name}") for name in ("helpers", "statistics", "reports"))])
+            "\n".join(
+                [*settings, *(sql(f"macros/{name}") for name in ("helpers", "statistics", "projects", "reports"))]
+            )
         )
         tables.seal(connection)
 
-    def run(self, query: str) -> Result:
+    def run(self, text: str) -> Result:
         """The rows of the last statement. They are fetched as they are used."""
         with _plain_errors():
-            self.provide_for(query)
-            if not self.connection.extract_statements(query):
+            self.provide_for(text)
+            if not self.connection.extract_statements(text):
                 raise KibitzerError("the query is empty")
-            result = self.connection.execute(query)
+            result = self.connection.execute(text)
         description = result.description or []
         names: list[str] = []
         for name, *_ in description:
@@ -76,27 +80,37 @@ class QueryRunner:
 
         return Result(names, rows())
 
-    def provide_for(self, query: str) -> None:
+    def provide_for(self, text: str) -> None:
         """Make what only some queries need."""
-        wanted = {
-            "moment": _READS_THE_MOMENT.search(query),
-            "history": any(name in query.lower() for name in HISTORY_MACROS),
-            "settings": re.search(r"(?i)\b(?:patterns|model_frequencies)\b", query),
-        }
-        needed = {name for name, is_wanted in wanted.items() if is_wanted} - self._made
-        self._made |= needed
-        if "moment" in needed:
-            self.connection.execute(sql("macros/latest_call") + sql("macros/windows"))
-            self.connection.execute("CREATE TEMP VIEW moment AS FROM recent_tool_calls(1)")
-        if "history" in needed:
-            recalling = f"FROM ({sql('history/stored_sessions')}) SEMI JOIN moment USING (session_id)"
-            for name in HISTORY_MACROS.values():
-                self.connection.execute(
-                    f"CREATE TEMP TABLE {name} AS WITH recalling AS ({recalling}) FROM ({sql(f'history/{name}')})"
-                )
-            self.connection.execute(sql("macros/history"))
-        if "settings" in needed:
+        compiler = query.Compiler(self.connection)
+        if "moment" not in self._made and _MAY_READ_THE_MOMENT.search(text):
+            self.provide_moment()
+        for name in compiler.memories_in(text) - self._made if "moment" in self._made else ():
+            self._recall(compiler, name)
+        if "settings" not in self._made and re.search(r"(?i)\b(?:patterns|model_frequencies)\b", text):
+            self._made.add("settings")
             self._describe_setup()
+
+    def provide_moment(self) -> None:
+        self._made.add("moment")
+        stored = relations.ALL_COLUMNS - {*relations.LOOKED_UP_TYPES}
+        here = f"FROM (SELECT {relations.ANCHOR_COLUMNS} FROM latest_moment) AS here"
+        self.connection.execute(f"""
+            {sql("engine/latest_moment")}
+            CREATE TEMP VIEW anchor AS {relations.anchor(here)};
+            CREATE TEMP VIEW moment AS {relations.moment(stored, "latest_moment")};
+            {sql("macros/windows")}
+            {sql("macros/recall")}
+        """)
+
+    def _recall(self, compiler: query.Compiler, name: str) -> None:
+        memories = Setups(self._home).current(*current_place()).memories
+        if name not in memories:
+            raise KibitzerError(f"recall(): {unknown_name('memory', name, memories)}")
+        learnt = f"SELECT {', '.join(LEARNT_TYPES)} FROM memories WHERE digest = '{memories[name].digest}'"
+        recalled = compile_memory(self.connection, compiler, memories[name]).recall_sql(learnt, "FROM latest_recalling")
+        self.connection.execute(f'CREATE OR REPLACE TEMP VIEW "recalled_{name}" AS {recalled}')
+        self._made.add(name)
 
     def _describe_setup(self) -> None:
         setup = Setups(self._home).current(*current_place())

@@ -4,22 +4,24 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from kibitzer import files, problems, tables
-from kibitzer.bundle import sql
+from kibitzer import problems, tables
+from kibitzer.engine.memory_file import Memory
 from kibitzer.engine.setup import SetupFor
 from kibitzer.engine.watchdog import exit_with
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.runner.handler import RequestHandler
 from kibitzer.runner.request import read_request
+from kibitzer.sources.events import Event, Usage
 from kibitzer.sources.lines import MAX_LINE_BYTES
-from kibitzer.store import database, snapshots
+from kibitzer.store import snapshots
+from kibitzer.store.learning import write_snapshots
 from kibitzer.store.sync import current_store
 from kibitzer.store.transcripts import Skips, by_session, find_transcripts, read_session
 
@@ -33,23 +35,26 @@ def throwaway(home: Home) -> Iterator[Home]:
         scratch = Home(Path(name), home.config)
         scratch.prepare()
         snapshots.write_offsets(scratch, {})
-        if home.trusted.exists():
-            shutil.copy(home.trusted, scratch.trusted)
+        for own, copy in ((home.trusted, scratch.trusted), (home.projects, scratch.projects)):
+            if own.exists():
+                shutil.copy(own, copy)
         yield scratch
 
 
 def live_findings(home: Home) -> list[dict[str, Any]]:
+    """As a backtest lists them: what was withheld counts as said, and what had to wait counts when it was said."""
     with current_store(home) as store:
         order = "suggested_at, session_id, sequence_number, suggestion_type"
-        return tables.fetch(store, f"SELECT *, status = 'trial' AS trial FROM findings ORDER BY {order}")
+        query = f"SELECT *, status = 'trial' AS trial FROM findings WHERE status <> 'deferred' ORDER BY {order}, rowid"
+        return tables.fetch(store, query)
 
 
-def replay(
+def replay_files(
     home: Home, paths: Sequence[Path], setup_for: SetupFor, use_history: bool, notify: Callable[[str], None]
 ) -> list[dict[str, Any]]:
     with throwaway(home) as scratch:
         if use_history and home.database.exists():
-            _lend_history(home, scratch)
+            _lend_history(home, scratch, setup_for)
         handler = RequestHandler(scratch, exit_with, setup_for)
         with closing(handler.coach):
             hook_files = [path for path in paths if _holds_hook_events(path)]
@@ -63,14 +68,15 @@ def replay(
         return findings
 
 
-def _lend_history(home: Home, scratch: Home) -> None:
-    """All of it: the queries themselves leave out what came after a session's start."""
-    with database.reading(home) as store:
-        if database.is_current(home, store):
-            store.execute("CREATE TEMP TABLE touched AS SELECT session_id FROM sessions")
-            limits = dict.fromkeys(snapshots.LIMITS, 10**9)
-            for project, content in store.execute(sql("store/history_snapshot"), limits).fetchall():
-                files.replace(snapshots.history_path(scratch, project), content.encode())
+def _lend_history(home: Home, scratch: Home, setup_for: SetupFor) -> None:
+    """All of it: recall() itself leaves out what came after a session's start."""
+    with current_store(home) as store:
+        wanted: dict[str, set[Memory]] = {}
+        for project, root in store.execute(
+            "SELECT DISTINCT project, root FROM sessions WHERE project <> ''"
+        ).fetchall():
+            wanted.setdefault(project, set()).update(setup_for(project, root).memories.values())
+        write_snapshots(scratch, store, wanted, everything=True)
 
 
 def _holds_hook_events(path: Path) -> bool:
@@ -101,7 +107,7 @@ def _replay_transcripts(handler: RequestHandler, paths: Sequence[Path], notify: 
     skips = Skips()
     subagents = [folder for path in paths if (folder := path.with_suffix("") / "subagents").is_dir()]
     groups = by_session(find_transcripts([*paths, *subagents], skips))
-    sessions = [[event for events, _ in read_session(group, skips, []) for event in events] for group in groups]
+    sessions = [_with_responses(read_session(group, skips, [])) for group in groups]
     # As in an import, the session that ended first owns what it shares with a fork.
     seen: set[str] = set()
     for events in sorted(filter(None, sessions), key=lambda events: events[-1].received_at):
@@ -114,3 +120,15 @@ def _replay_transcripts(handler: RequestHandler, paths: Sequence[Path], notify: 
     for line in skips.lines():
         notify(line)
     return len(seen)
+
+
+def _with_responses(drains: Iterable[tuple[list[Event], list[Usage]]]) -> list[Event]:
+    """A session's last event reports all its responses, as a hook's reports those that are new."""
+    events: list[Event] = []
+    responses: list[Usage] = []
+    for more_events, more_responses in drains:
+        events += more_events
+        responses += more_responses
+    if events:
+        events[-1].payload.responses = responses
+    return events

@@ -6,7 +6,7 @@ from pathlib import Path
 from kibitzer import files
 from kibitzer.bundle import SQL
 from kibitzer.config.trust import is_trusted
-from kibitzer.engine.pattern import read_header
+from kibitzer.engine.header import read_header
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.home import Home
 from kibitzer.sources.workspace.project import current_place

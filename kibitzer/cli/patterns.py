@@ -3,17 +3,21 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from kibitzer.analysis.cases.capture import capture
+from kibitzer.analysis.cases.file import case_files, own_case_file, read_cases
+from kibitzer.analysis.cases.run import CaseRun, run_cases
+from kibitzer.analysis.experiment import find_pattern
 from kibitzer.cli.options import format_option
 from kibitzer.cli.output import counted, note, print_rows, printable
+from kibitzer.config.trust import set_trust
+from kibitzer.engine.checks import broken_patterns
+from kibitzer.engine.setup import Setup, Setups
 from kibitzer.errors import KibitzerError
-
-if TYPE_CHECKING:
-    from kibitzer.engine.setup import Setup
-    from kibitzer.home import Home
+from kibitzer.home import Home
+from kibitzer.sources.workspace.project import current_place
 
 _NEW_PATTERN = """\
 -- summary = "A force push."
@@ -41,11 +45,7 @@ calls = [{ run = "git push" }]
 """
 
 
-def _here() -> "tuple[Home, Setup]":
-    from kibitzer.engine.setup import Setups
-    from kibitzer.home import Home
-    from kibitzer.sources.workspace.project import current_place
-
+def _here() -> tuple[Home, Setup]:
     home = Home.locate()
     return home, Setups(home).current(*current_place())
 
@@ -59,8 +59,6 @@ def patterns() -> None:
 @format_option
 def list_(output_format: str) -> None:
     """List the patterns of this project, in the order in which they are asked."""
-    from kibitzer.engine.checks import broken_patterns
-
     _, setup = _here()
     broken = broken_patterns(setup)
     rows = [
@@ -81,7 +79,11 @@ def list_(output_format: str) -> None:
         }
         for path in setup.untrusted
     ]
-    details = [] if output_format == "table" else ["version", "priority", "due", "modes", "advice", "params"]
+    details = (
+        []
+        if output_format == "table"
+        else ["version", "priority", "on", "to", "once_per", "due", "modes", "advice", "params"]
+    )
     print_rows(rows, ["id", "status", "layer", *details, "summary"], output_format)
     for fault in setup.settings.faults:
         note(f"Warning: {fault}")
@@ -91,8 +93,6 @@ def list_(output_format: str) -> None:
 @click.argument("name", metavar="ID")
 def show(name: str) -> None:
     """Print a pattern's file."""
-    from kibitzer.analysis.experiment import find_pattern
-
     pattern = find_pattern(_here()[1], name)
     note(f"-- {pattern.path}")
     click.echo(printable(pattern.text.expandtabs(4)), nl=False)
@@ -103,9 +103,6 @@ def show(name: str) -> None:
 @click.option("--user", is_flag=True, help="For all your projects, not only this one.")
 def new(name: str, user: bool) -> None:
     """Start a pattern and its cases, and trust this project. The ID of a built-in one starts from a copy of it."""
-    from kibitzer.config.trust import set_trust
-    from kibitzer.sources.workspace.project import current_place
-
     name = name.removesuffix(".sql").lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
         raise KibitzerError("an id is lower-case letters, digits and underscores, such as force_push")
@@ -131,27 +128,22 @@ def new(name: str, user: bool) -> None:
 @format_option
 def test(names: Sequence[str], output_format: str) -> None:
     """Check patterns and run their cases, live and in bulk. Exits 1 on a failure."""
-    from kibitzer.analysis.cases.file import case_files, own_case_file, read_cases
-    from kibitzer.analysis.cases.run import CaseRun, run_cases
-    from kibitzer.analysis.experiment import find_pattern
-    from kibitzer.engine.checks import broken_patterns
-
     home, setup = _here()
     chosen = [find_pattern(setup, name) for name in names] or list(setup.patterns.values())
     broken = broken_patterns(setup.trying(chosen, {}) if names else setup)
-    trials = [
+    runs = [
         CaseRun(pattern, case)
         for pattern in chosen
         if pattern.id not in broken
         for path in case_files(home, setup, pattern)
         for case in read_cases(path)
     ]
-    run_cases(home, setup, trials)
+    run_cases(home, setup, runs)
     for pattern in chosen:
-        if pattern.id not in broken and not any(trial.pattern is pattern for trial in trials):
+        if pattern.id not in broken and not any(run.pattern is pattern for run in runs):
             note(f"{pattern.id} has no cases; they go in {own_case_file(home, pattern)}")
     rows = [{"pattern": name, "case": "the file", "failure": fault} for name, fault in broken.items()]
-    rows += [{"pattern": trial.pattern.id, "case": trial.case.name, "failure": trial.failure or ""} for trial in trials]
+    rows += [{"pattern": run.pattern.id, "case": run.case.name, "failure": run.failure or ""} for run in runs]
     failed = [row for row in rows if row["failure"]]
     if output_format == "table":
         for row in failed:
@@ -175,23 +167,16 @@ def test(names: Sequence[str], output_format: str) -> None:
 @click.option("--call", type=int, help="Its sequence number, if it spoke more than once in the session.")
 def wrong(name: str, session: str, call: int | None) -> None:
     """Turn a wrong suggestion in a SESSION into a case where the pattern must stay silent."""
-    from kibitzer.analysis.cases.capture import capture
-    from kibitzer.analysis.experiment import find_pattern
-
     home, setup = _here()
     path = capture(home, setup, find_pattern(setup, name), session, call)
     click.echo(f"Added the case to {path}. It quotes the session, so read it before you share it.")
-    click.echo(f"`kibitzer patterns test {name}` fails until the pattern is mended.")
+    click.echo(f"`kibitzer patterns test {name}` fails until the pattern is fixed.")
 
 
 @patterns.command()
 @click.option("--revoke", is_flag=True, help="Stop trusting it.")
 def trust(revoke: bool) -> None:
     """Let this project's own patterns, modes and reports run."""
-    from kibitzer.config.trust import set_trust
-    from kibitzer.home import Home
-    from kibitzer.sources.workspace.project import current_place
-
     project = current_place().project
     set_trust(Home.locate(), project, not revoke)
     click.echo(f"{project} is {'no longer ' * revoke}trusted.")

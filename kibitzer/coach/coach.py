@@ -1,183 +1,165 @@
-"""An event in, a suggestion or nothing out."""
+"""An event in, the advice to give out."""
 
 import time
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from functools import partial
 
 import msgspec
 
-from kibitzer import problems
-from kibitzer.coach.recall import NOTHING, Historian, Recalled
+from kibitzer.coach.finder import Finder, NotRecalledYet
 from kibitzer.coach.session import Session
 from kibitzer.derive.classifier import Classifier
-from kibitzer.derive.rows import ToolCall
-from kibitzer.engine import message
-from kibitzer.engine.live import LiveSandbox
-from kibitzer.engine.pacing import is_due, is_worth_running, status_of
-from kibitzer.engine.setup import Rule, Setup, SetupFor, Setups, put_aside
-from kibitzer.engine.watchdog import OnStuck, Runaway
-from kibitzer.errors import KibitzerError
+from kibitzer.derive.rows import Moment
+from kibitzer.engine.due import is_due
+from kibitzer.engine.finding import Finding, Position
+from kibitzer.engine.setup import Rule, Setup, SetupFor, Setups
+from kibitzer.engine.watchdog import OnStuck
 from kibitzer.home import Home
 from kibitzer.sources.events import Event
-from kibitzer.store.journal import Finding, FollowUp, PatternRun, Record
 
 # Any other session is read back from its journal when it next speaks.
 MAX_SESSIONS_IN_MEMORY = 48
+MAX_CALLS_IN_MEMORY = 30_000
+# How long a hook waits for memory. A pattern that has to go without is run at the next moment.
+START_WAIT_SECONDS = 0.12
+WAIT_SECONDS = 1.0
+_MAX_UNLOADED_CALLS = 50
 
 
-class Coach:
-    def __init__(self, home: Home, on_stuck: OnStuck, setup_for: SetupFor | None = None) -> None:
+class LiveCoach:
+    def __init__(self, home: Home, on_stuck: OnStuck, setup_for: SetupFor | None = None, stays: bool = False) -> None:
+        """One that `stays` serves many sessions, so it never waits long for one of them."""
         self.setup_for = setup_for or Setups(home).current
         self._home = home
-        self._on_stuck = on_stuck
-        self._sandbox: LiveSandbox | None = None
-        self._historian = Historian(home)
+        self._stays = stays
+        self._finder = Finder(home, on_stuck, may_store=setup_for is None)
         self._sessions: OrderedDict[str, Session] = OrderedDict()
-        self._recalled: dict[tuple[str, str | None], Future[Recalled]] = {}
         self._setups: dict[tuple[str | None, str | None], Setup] = {}
-        self._reported: set[str] = set()
-        self._runs: list[Record] = []
-        self._unfinished: tuple[Session, list[Rule]] | None = None
-        self._moment: ToolCall | None = None
+        self._late: dict[int, list[tuple[Rule, Moment]]] = defaultdict(list)
+        self._unfinished: Session | None = None
+        self._trials: list[tuple[Rule, Moment]] = []
+        self._is_warm = False
         home.prepare()
 
     def close(self) -> None:
-        self._historian.close()
-        if self._sandbox:
-            self._sandbox.close()
+        self._finder.close()
 
     def session(self, session_id: str) -> Session:
         self._setups.clear()  # the files are looked at once per event
-        session = self._sessions.pop(session_id, None)
-        if session is None or not session.catch_up():
-            session = Session(self._home, session_id, self._classifier)
-            session.catch_up()
-        self._sessions[session_id] = session
-        if len(self._sessions) > MAX_SESSIONS_IN_MEMORY:
-            self.release(next(iter(self._sessions)))
-        return session
+        if session_id in self._sessions and not self._sessions[session_id].catch_up():
+            self.release(session_id)
+        if session_id not in self._sessions:
+            self._sessions[session_id] = Session(self._home, session_id, self._classifier)
+            self._sessions[session_id].catch_up()
+            self._make_room()
+        self._sessions.move_to_end(session_id)
+        return self._sessions[session_id]
 
     def release(self, session_id: str) -> None:
-        self._sessions.pop(session_id, None)
-        self._recalled = {key: future for key, future in self._recalled.items() if key[0] != session_id}
+        if session := self._sessions.pop(session_id, None):
+            self._finder.release(session)
+            for thread in session.timeline.threads.values():
+                self._late.pop(thread.key, None)
 
     def setup(self, project: str | None, root: str | None) -> Setup:
         if (project, root) not in self._setups:
             setup = self._setups[project, root] = self.setup_for(project, root)
             for fault in (*setup.settings.faults, *setup.broken.values()):
-                self._report("setup", fault)
+                self._finder.report("setup", fault)
         return self._setups[project, root]
 
-    def observe(self, session: Session, event: Event, is_in_time: Callable[[], bool] = lambda: True) -> Finding | None:
+    def observe(self, session: Session, event: Event, is_in_time: Callable[[], bool] = lambda: True) -> list[Finding]:
         """Record an event, and return the advice to deliver. Call `finish` once that is on its way."""
-        rows = session.record(event)
-        self._moment = moment = rows[-1] if rows and rows[-1].triggers is not None else None
-        self._unfinished = session, []
-        setup = self.setup(session.timeline.project, session.timeline.root)
-        if not moment or not setup.settings.enabled(moment.model):
-            return None
-        frequency = setup.settings.frequency(moment.model)
-        due = [rule for rule in self._allowed(session, moment, moment.turn_number) if is_due(rule, moment, frequency)]
-        self._unfinished = session, [rule for rule in due if rule.trial]
-        for rule in due:
-            if not rule.trial and is_in_time() and (finding := self._ask(session, rule, moment)):
-                if not is_in_time():
-                    break  # the hook has stopped waiting, so nobody would hear it
-                session.record(finding)
-                return finding if finding.status == "delivered" else None
-        return None
+        self._unfinished = session
+        said = [finding for moment in session.record(event) for finding in self._advise(session, moment, is_in_time)]
+        self._is_warm = True
+        return said
 
     def finish(self) -> None:
         """The part of an event's work that the agent need not wait for."""
-        if not self._unfinished:
+        session, trials, self._unfinished, self._trials = self._unfinished, self._trials, None, []
+        if not session:
             return
-        (session, trials), self._unfinished = self._unfinished, None
-        found = [finding for rule in trials if self._moment and (finding := self._ask(session, rule, self._moment))]
-        records, self._runs = [*found, *self._runs], []
-        if records:
-            session.record(*records)
+        for rule, moment in trials:
+            if finding := self._find(session, rule, moment, self._wait_until(moment)):
+                session.record(finding)
+        runs, self._finder.runs = self._finder.runs, []
+        if runs:
+            session.record(*runs)
+        if self._stays and len(session.unloaded) > _MAX_UNLOADED_CALLS:
+            self._finder.load(session)
 
     def prepare_for(self, session: Session) -> None:
         """Start recalling the project's history, so that it is there when a pattern needs it."""
-        self._history(session)
+        self._finder.start_recalling(session, self._setup_of(session), session.timeline.project)
 
     def preview(self, session: Session) -> Iterator[Finding]:
         """What could be said to the main agent now, whatever the cadence. Nothing is recorded."""
-        calls = session.timeline.thread(None).calls
-        setup = self.setup(session.timeline.project, session.timeline.root)
-        if calls and setup.settings.enabled(calls[-1].model):
-            moment = msgspec.structs.replace(calls[-1], mode=session.timeline.mode_of(session.timeline.thread(None)))
-            for rule in self._allowed(session, moment, turn=moment.turn_number + 2):
-                if not rule.trial and (finding := self._ask(session, rule, moment)) and finding.status == "delivered":
-                    yield finding
-        self._runs.clear()
+        latest, setup = session.latest_moments.get(None), self._setup_of(session)
+        if latest and latest.sequence_number and setup.settings.enabled(latest.model):
+            moment = msgspec.structs.replace(latest, mode=session.timeline.mode_of(session.timeline.thread(None)))
+            here, pacing = Position.of(moment), session.pacing[None]
+            yield from (
+                finding for finding in pacing.waiting() if finding.listener == "agent" and not finding.is_held_out
+            )
+            for rule in setup.rules(moment.model, moment.mode, moment.offers):
+                is_for_now = "after_turn" in rule.pattern.on and rule.pattern.listener_at("after_turn") == "agent"
+                if is_for_now and not rule.trial and pacing.wants(rule, here):
+                    finding = self._find(session, rule, moment, None)
+                    if finding and not finding.is_held_out:
+                        yield finding
+        self._finder.runs.clear()
+
+    def _advise(self, session: Session, moment: Moment, is_in_time: Callable[[], bool]) -> list[Finding]:
+        setup = self._setup_of(session)
+        if not setup.settings.enabled(moment.model):
+            return []
+        rules = {rule.pattern.id: rule for rule in setup.rules(moment.model, moment.mode, moment.offers)}
+        here, pacing, frequency = (
+            Position.of(moment),
+            session.pacing[moment.agent_id],
+            setup.settings.frequency(moment.model),
+        )
+        pacing.drop_stale(here, rules)
+        wait_until = self._wait_until(moment)
+        for rule, earlier in self._late.pop(moment.thread, []):
+            if pacing.wants(rule, Position.of(earlier)) and (finding := self._find(session, rule, earlier, wait_until)):
+                session.record(finding)
+
+        due = [rule for rule in rules.values() if is_due(rule, moment, frequency) and pacing.wants(rule, here)]
+        self._trials += [(rule, moment) for rule in due if rule.trial]
+        found = [self._find(session, rule, moment, wait_until) for rule in due if not rule.trial and is_in_time()]
+        # Once the hook has stopped waiting, nobody would hear.
+        records = pacing.choose(here, moment.listeners if is_in_time() else (), filter(None, found), rules)
+        if records:
+            session.record(*records)
+        return [finding for finding in records if finding.status == "delivered"]
+
+    def _find(self, session: Session, rule: Rule, moment: Moment, wait_until: float | None) -> Finding | None:
+        try:
+            return self._finder.find(session, self._setup_of(session), rule, moment, wait_until)
+        except NotRecalledYet:
+            self._late[moment.thread].append((rule, moment))
+            return None
+
+    def _wait_until(self, moment: Moment) -> float | None:
+        # A runner's first hook has already waited for its start, and finds nothing warm.
+        is_start = moment.moment == "session_start" and self._is_warm
+        return time.monotonic() + (START_WAIT_SECONDS if is_start else WAIT_SECONDS) if self._stays else None
+
+    def _make_room(self) -> None:
+        def calls() -> int:
+            return sum(
+                len(thread.numbered) for each in self._sessions.values() for thread in each.timeline.threads.values()
+            )
+
+        while len(self._sessions) > MAX_SESSIONS_IN_MEMORY or (
+            len(self._sessions) > 8 and calls() > MAX_CALLS_IN_MEMORY
+        ):
+            self.release(next(iter(self._sessions)))
+
+    def _setup_of(self, session: Session) -> Setup:
+        return self.setup(session.timeline.project, session.timeline.root)
 
     def _classifier(self, project: str | None, root: str | None) -> Classifier:
         return self.setup(project, root).classifier
-
-    def _allowed(self, session: Session, moment: ToolCall, turn: int) -> list[Rule]:
-        setup = self.setup(session.timeline.project, session.timeline.root)
-        pacing = session.pacing[moment.agent_id]
-        return [rule for rule in setup.rules(moment.model, moment.mode, moment.offers) if pacing.allows(rule, turn)]
-
-    def _ask(self, session: Session, rule: Rule, moment: ToolCall) -> Finding | None:
-        """A pattern that fails is reported and skipped; the others go on."""
-        self._sandbox = self._sandbox or LiveSandbox()
-        calls = session.timeline.thread(moment.agent_id).calls
-        started, finding, failed = time.perf_counter(), None, False
-        try:
-            if not is_worth_running(rule, calls, self._sandbox.compile(rule)[0].back):
-                return None
-            finding = self._find(self._sandbox, session, rule, moment)
-        except KibitzerError as error:
-            failed = True
-            self._report("pattern", f"{rule.pattern.path}: {error}")
-            if isinstance(error, Runaway) and rule.pattern.layer != "built-in":
-                put_aside(self._home, rule.pattern.digest, str(error))
-        elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
-        self._runs.append(PatternRun(session.id, rule.pattern.id, moment.called_at, elapsed_ms, failed))
-        return finding
-
-    def _find(self, sandbox: LiveSandbox, session: Session, rule: Rule, moment: ToolCall) -> Finding | None:
-        pattern, follow = sandbox.compile(rule)
-        history = self._history(session).result() if pattern.history else NOTHING
-        calls = session.timeline.thread(moment.agent_id).calls
-        hit = sandbox.find(pattern, calls, history, partial(self._give_up_on, rule))
-        if hit is None:
-            return None
-        holdout = self.setup(session.timeline.project, session.timeline.root).settings["coach"]["holdout"]
-        return Finding(
-            suggestion_type=rule.pattern.id,
-            pattern_version=rule.pattern.version,
-            status=status_of(rule, moment, holdout),
-            session_id=session.id,
-            agent_id=moment.agent_id,
-            sequence_number=moment.sequence_number,
-            turn_number=moment.turn_number,
-            tool_use_id=moment.tool_use_id,
-            message=message.render(rule, hit, moment.offers),
-            model=moment.model,
-            project=moment.project,
-            host=moment.host,
-            suggested_at=moment.called_at,
-            holdout=holdout,
-            follow_up=FollowUp(follow.text, hit.json, hit.type) if follow else None,
-        )
-
-    def _history(self, session: Session) -> Future[Recalled]:
-        key = session.id, session.timeline.project
-        if key not in self._recalled:
-            self._recalled[key] = self._historian.recall(*key, session.timeline.started_at)
-        return self._recalled[key]
-
-    def _give_up_on(self, rule: Rule, reason: str) -> None:
-        put_aside(self._home, rule.pattern.digest, reason)
-        self._report("pattern", f"{rule.pattern.path}: set aside, since {reason}")
-        self._on_stuck(f"{rule.pattern.path} was set aside, since {reason}")
-
-    def _report(self, source: str, fault: str) -> None:
-        if fault not in self._reported and len(self._reported) < 500:
-            self._reported.add(fault)
-            problems.record(self._home, source, fault)

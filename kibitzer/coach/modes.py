@@ -12,6 +12,7 @@ from kibitzer.home import Home, digest
 from kibitzer.sources import events
 from kibitzer.sources.events import Event, Payload
 from kibitzer.sources.redact import excerpt
+from kibitzer.sources.workspace.projects import Projects
 
 
 def known_mode(settings: Settings, name: str) -> str:
@@ -40,4 +41,4 @@ def for_next_session(home: Home, project: str, take: bool = False) -> str | None
 
 
 def _note(home: Home, project: str) -> Path:
-    return home.run / f"next-mode-{digest(project)}"
+    return home.run / f"next-mode-{digest(Projects(home).of(project))}"

@@ -1,108 +1,178 @@
 """What a project's earlier sessions learnt, recalled once per session without opening the store."""
 
+import re
+import subprocess
+import sys
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from functools import partial
+from typing import TypeVar
 
-import duckdb
 import msgspec
 
-from kibitzer import problems, tables
-from kibitzer.bundle import sql
-from kibitzer.engine.calls import call_types, load_calls
-from kibitzer.engine.query import HISTORY_MACROS, columns_named_in
-from kibitzer.engine.setup import frozen_classifiers
+from kibitzer import tables
+from kibitzer.derive.rows import thread_key
+from kibitzer.engine.live import Recalled
+from kibitzer.engine.memory import LEARNT_TYPES
+from kibitzer.engine.memory_file import Memory
+from kibitzer.engine.relations import CALL_TYPES
+from kibitzer.engine.sandbox import Sandbox
+from kibitzer.engine.setup import frozen_classifiers, put_aside
+from kibitzer.engine.watchdog import OnStuck, Runaway
+from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.sources.events import Event
 from kibitzer.store import journal, snapshots
-from kibitzer.store.snapshots import HISTORY_TABLES, History
 from kibitzer.store.staging import Deriver
-from kibitzer.tables import Connection
 
-# Each relation's rows, as JSON.
-Recalled = dict[str, str]
-NOTHING: Recalled = dict.fromkeys(HISTORY_MACROS.values(), "[]")
+TIME_LIMIT_SECONDS = 5
+_MAX_JOURNALS_KEPT = 5000
+_Result = TypeVar("_Result")
+_PROJECT = re.compile(rb'"project":("(?:[^"\\]|\\.)*+")')
 
 
-class _Learnt(NamedTuple):
+class _Learnt(msgspec.Struct):
+    session_id: str
+    learned_at: str
+    content: msgspec.Raw
+    project: str | None = None
+
+
+@dataclass
+class _Journal:
+    """One that the snapshots lack part of."""
+
     size: int
-    is_whole: bool
-    rows: History
+    projects: set[str]
+    learnt: dict[str, list[_Learnt]] = field(default_factory=dict)
 
 
-class Historian:
-    def __init__(self, home: Home) -> None:
+def recaller(session_id: str, project: str | None) -> int:
+    return thread_key(session_id, project)
+
+
+class Recaller:
+    """It works in a thread of its own, so that no other session waits for it."""
+
+    def __init__(self, home: Home, on_stuck: OnStuck, may_store: bool) -> None:
         self._home = home
+        self._on_stuck = on_stuck
+        self._may_store = may_store
         self._worker = ThreadPoolExecutor(1)
-        self._learnt: dict[str, _Learnt] = {}
+        self._sandbox: Sandbox | None = None
+        self._journals: dict[str, _Journal] = {}
 
-    def recall(self, session_id: str, project: str | None, started_at: datetime | None) -> Future[Recalled]:
-        return self._worker.submit(self._recall_or_report, session_id, project, started_at)
+    def recall(
+        self, memories: list[Memory], session_id: str, project: str | None, started_at: datetime
+    ) -> dict[str, Future[Recalled]]:
+        """By each memory's digest."""
+        job = partial(self._recall, memories, session_id, project, started_at)
+        return {memory.digest: self._worker.submit(job, memory) for memory in memories}
 
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
+        if self._sandbox:
+            self._sandbox.close()
 
-    def _recall_or_report(self, session_id: str, project: str | None, started_at: datetime | None) -> Recalled:
+    def _recall(
+        self, memories: list[Memory], session_id: str, project: str | None, started_at: datetime, memory: Memory
+    ) -> Recalled:
         try:
-            return self._recall(session_id, project, started_at)
-        except (OSError, ValueError, duckdb.Error) as error:
-            problems.record(self._home, "history", error)
-            return NOTHING
+            rows = self._rows(memories, memory, session_id, project, started_at) if project else []
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            raise KibitzerError(f"{memory.path} could not be recalled: {error}") from None
+        learnt = (
+            f"SELECT * REPLACE ({tables.literal(project)} AS project) FROM ({tables.from_json('$1', LEARNT_TYPES)})"
+        )
+        values = map(tables.literal, (recaller(session_id, project), project, started_at))
+        recalling = "SELECT {}::UBIGINT AS recaller, {}::VARCHAR AS project, {} AS started_at".format(*values)
 
-    def _recall(self, session_id: str, project: str | None, started_at: datetime | None) -> Recalled:
-        if not project or not started_at:
-            return NOTHING
-        unstored = self._unstored_journals(session_id, project, started_at)
-        stored = snapshots.read_history(self._home, project)
-        if not unstored and not any(stored.values()):
-            return NOTHING
-        with tables.connect(threads="1") as connection:
-            learnt = [self._learn(connection, name, size, started_at) for name, size in unstored.items()]
-            tables.create(connection, "tool_calls", call_types())
-            for table in HISTORY_TABLES:
-                rows = [
-                    *stored.get(table, []),
-                    *(row for new in learnt for row in new.rows[table]),
-                ]
-                connection.execute(f"CREATE TABLE {table} AS {sql(f'history/{table}')}")
-                tables.insert(connection, table, list({tuple(row.values()): row for row in rows}.values()))
-            connection.execute(
-                "CREATE TABLE recalling AS SELECT ?::VARCHAR AS session_id, ?::VARCHAR AS project, "
-                f"{tables.literal(started_at)} AS started_at, NULL::VARCHAR[] AS errors",
-                [session_id, project],
+        def run(sandbox: Sandbox) -> Recalled:
+            query = sandbox.compile_memory(memory).recall_sql(learnt, recalling)
+            sandbox.connection.execute(
+                f"CREATE OR REPLACE TABLE recalled AS {query}", [msgspec.json.encode(rows).decode()]
             )
-            return {name: _as_json(connection, name) for name in HISTORY_MACROS.values()}
+            [content] = tables.fetch_column(sandbox.connection, "SELECT json_group_array(recalled) FROM recalled")
+            return Recalled(tables.column_types(sandbox.connection, "recalled"), content or "[]")
 
-    def _unstored_journals(self, session_id: str, project: str, started_at: datetime) -> dict[str, int]:
-        """The project's sessions with events from before this one's start that the history files lack."""
+        return self._guarded(memory, run)
+
+    def _rows(
+        self, memories: list[Memory], memory: Memory, session_id: str, project: str, started_at: datetime
+    ) -> list[_Learnt]:
+        path = snapshots.memory_path(self._home, project, memory.digest)
+        is_unread = path.parent.exists() or not snapshots.offsets_path(self._home).exists()
+        if self._may_store and not path.exists() and is_unread and self._home.database.exists():
+            # A new memory file has yet to read the stored sessions. The process records its own failure.
+            subprocess.run([sys.executable, "-EP", "-m", "kibitzer.runner", str(self._home.data)], check=False)
+        unstored = [
+            row
+            for name in self._unstored_journals(session_id, project, started_at)
+            for row in self._learn(name, memories, memory)
+            if row.project == project
+        ]
+        stored = msgspec.json.decode(path.read_bytes(), type=list[_Learnt]) if path.exists() else []
+        newer = {row.session_id for row in unstored}
+        return [row for row in stored if row.session_id not in newer] + unstored
+
+    def _unstored_journals(self, session_id: str, project: str, started_at: datetime) -> list[str]:
+        """The project's sessions with events from before this one's start that the snapshots lack."""
         stored = snapshots.read_offsets(self._home)
         own = journal.journal_path(self._home, session_id).name
-        mention = b'"project":' + msgspec.json.encode(project)
-        return {
-            name: size
-            for name, size in journal.sizes(self._home).items()
-            if name != own and size > stored.get(name, 0)
-            if journal.has_event_before(self._home.journals / name, stored.get(name, 0), started_at)
-            if mention in (self._home.journals / name).read_bytes()
-        }
+        if len(self._journals) > _MAX_JOURNALS_KEPT:
+            self._journals.clear()
+        names = []
+        for name, size in journal.sizes(self._home).items():
+            if name == own or size <= stored.get(name, 0):
+                continue
+            path = self._home.journals / name
+            if name not in self._journals or self._journals[name].size != size:
+                projects = {msgspec.json.decode(found) for found in set(_PROJECT.findall(path.read_bytes()))}
+                self._journals[name] = _Journal(size, projects)
+            if project in self._journals[name].projects and journal.has_event_before(
+                path, stored.get(name, 0), started_at
+            ):
+                names.append(name)
+        return names
 
-    def _learn(self, connection: Connection, name: str, size: int, until: datetime) -> _Learnt:
-        known = self._learnt.get(name)
-        if known and known.size == size and known.is_whole:
-            return known
-        records, _, _ = journal.read(self._home.journals / name)
-        recorded = {record.event_id: record for record in records if isinstance(record, Event)}
-        events = [event for event in recorded.values() if event.received_at < until]
-        calls = (
-            Deriver.starting_with(events[0]).add(events, frozen_classifiers(self._home)).tool_calls if events else []
-        )
-        columns = columns_named_in(" ".join(sql(f"history/{table}") for table in HISTORY_TABLES))
-        load_calls(connection, calls, columns)
-        rows = {table: msgspec.json.decode(_as_json(connection, table)) for table in HISTORY_TABLES}
-        self._learnt[name] = _Learnt(size, len(events) == len(recorded), rows)
-        return self._learnt[name]
+    def _learn(self, name: str, memories: list[Memory], wanted: Memory) -> list[_Learnt]:
+        """Deriving the calls is most of the cost, so every memory reads them while they are loaded."""
+        learnt = self._journals[name].learnt
+        if wanted.digest not in learnt:
+            records, _, _ = journal.read(self._home.journals / name)
+            events = list({record.event_id: record for record in records if isinstance(record, Event)}.values())
+            calls = Deriver.starting_with(events[0]).add(events, frozen_classifiers(self._home)).tool_calls
 
+            def run(memory: Memory, sandbox: Sandbox) -> list[_Learnt]:
+                compiled = sandbox.compile_memory(memory)
+                tables.load(
+                    sandbox.connection, "unstored", {each: CALL_TYPES[each] for each in compiled.columns}, calls
+                )
+                query = f"SELECT json_group_array(found) FROM ({compiled.learn_sql('unstored')}) AS found"
+                return msgspec.json.decode(
+                    tables.fetch_column(sandbox.connection, query)[0] or "[]", type=list[_Learnt]
+                )
 
-def _as_json(connection: Connection, relation: str) -> str:
-    query = f"SELECT coalesce(json_group_array(found), '[]') FROM ({sql(f'history/{relation}')}) AS found"
-    return str(tables.fetch_column(connection, query)[0])
+            for memory in sorted(memories, key=lambda each: each is not wanted):
+                try:
+                    learnt[memory.digest] = self._guarded(memory, partial(run, memory)) if calls else []
+                except KibitzerError:
+                    if memory is wanted:  # another's error is raised when that one is wanted
+                        raise
+        return learnt[wanted.digest]
+
+    def _guarded(self, memory: Memory, work: Callable[[Sandbox], _Result]) -> _Result:
+        def give_up(reason: str) -> None:
+            put_aside(self._home, memory.digest, reason)
+            self._on_stuck(f"{memory.path} was set aside, since {reason}")
+
+        self._sandbox = self._sandbox or Sandbox(tables.connect(threads="1", memory_limit="200MB"))
+        try:
+            with self._sandbox.guarded(TIME_LIMIT_SECONDS, give_up):
+                return work(self._sandbox)
+        except Runaway as error:
+            if memory.layer != "built-in":
+                put_aside(self._home, memory.digest, str(error))
+            raise KibitzerError(f"{memory.path}: {error}") from None

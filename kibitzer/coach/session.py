@@ -3,15 +3,16 @@
 from collections import defaultdict, deque
 
 from kibitzer import files
-from kibitzer.derive.rows import ToolCall
+from kibitzer.derive.rows import Moment, ToolCall
 from kibitzer.derive.timeline import ClassifierFor, Timeline
+from kibitzer.engine.finding import Finding
 from kibitzer.engine.pacing import Pacing
 from kibitzer.engine.setup import frozen_classifiers
 from kibitzer.home import Home
 from kibitzer.sources.events import Event
 from kibitzer.sources.workspace.project import Place
 from kibitzer.store import journal
-from kibitzer.store.journal import Finding, Record
+from kibitzer.store.journal import Record
 
 _ECHO_SECONDS = 5
 
@@ -22,11 +23,14 @@ class Session:
         self.timeline = Timeline(session_id)
         self._classifier_for = classifier_for
         self.pacing: dict[str | None, Pacing] = defaultdict(Pacing)
-        self.findings: dict[tuple[str | None, str], Finding] = {}
+        self.findings: list[Finding] = []
+        self.latest_moments: dict[str | None, Moment] = {}
+        # Calls that the sandbox has not been given yet.
+        self.unloaded: list[ToolCall] = []
         self._path = journal.journal_path(home, session_id)
         self._offset = 0
         self._event_ids: set[str] = set()
-        self._latest: deque[Event] = deque(maxlen=32)
+        self.latest: deque[Event] = deque(maxlen=32)
 
     @property
     def place(self) -> Place | None:
@@ -36,11 +40,11 @@ class Session:
     @property
     def cwd(self) -> str | None:
         """Where the latest event was, if its project was looked for."""
-        return self._latest[-1].payload.cwd if self._latest and self._latest[-1].payload.project else None
+        return self.latest[-1].payload.cwd if self.latest and self.latest[-1].payload.project else None
 
     @property
     def host(self) -> str:
-        return self._latest[-1].host if self._latest else "claude"
+        return self.latest[-1].host if self.latest else "claude"
 
     def catch_up(self) -> bool:
         """False if the journal has been removed, and this state with it."""
@@ -61,23 +65,26 @@ class Session:
             other.content_hash == event.content_hash is not None
             and other.origin != event.origin
             and abs((event.received_at - other.received_at).total_seconds()) < _ECHO_SECONDS
-            for other in self._latest
+            for other in self.latest
         )
 
-    def record(self, *records: Record) -> list[ToolCall]:
+    def record(self, *records: Record) -> list[Moment]:
         start, end = journal.append(self._path, *records)
         if start == self._offset:
             self._offset = end
-        return [row for record in records for row in self._apply(record)]
+        return [moment for record in records for moment in self._apply(record)]
 
-    def _apply(self, record: Record) -> list[ToolCall]:
+    def _apply(self, record: Record) -> list[Moment]:
         if isinstance(record, Finding):
-            self.findings[record.agent_id, record.suggestion_type] = record
-            self.pacing[record.agent_id].note(record.suggestion_type, record.status, record.turn_number)
+            self.findings.append(record)
+            self.pacing[record.agent_id].note(record)
         elif isinstance(record, Event) and record.event_id not in self._event_ids:
             self._event_ids.add(record.event_id)
-            self._latest.append(record)
-            return self.timeline.add(record, self._classifier_for).tool_calls
+            self.latest.append(record)
+            rows = self.timeline.add(record, self._classifier_for)
+            self.unloaded += rows.tool_calls
+            self.latest_moments |= {moment.agent_id: moment for moment in rows.moments}
+            return rows.moments
         return []
 
 

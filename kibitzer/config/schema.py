@@ -12,6 +12,7 @@ from kibitzer.errors import KibitzerError, unknown_name
 # A table's keys and their types. The key "*" stands for any name.
 Schema = Mapping[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=1, le=1_000_000_000)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Line = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
 
 

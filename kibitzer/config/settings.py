@@ -9,12 +9,13 @@ import msgspec
 
 from kibitzer import files
 from kibitzer.bundle import vocabulary
-from kibitzer.config.schema import Count, Line, Schema, checked, parse_toml
+from kibitzer.config.schema import Count, Line, Schema, Share, checked, parse_toml
 from kibitzer.errors import KibitzerError, unknown_name
 
 # These put words before the agent or spend its tokens, so a cloned repository must not set them.
 _NEEDS_TRUST = ("modes", "capabilities", "lessons", "topics")
 _Lines = list[Line]
+PRICE_KINDS = ("input", "output", "cache_write", "cache_write_1h", "cache_read")
 
 
 def _schema(patterns: Schema) -> Schema:
@@ -22,11 +23,13 @@ def _schema(patterns: Schema) -> Schema:
         "coach": {
             "enabled": bool,
             "frequency": Count,
-            "holdout": Annotated[float, msgspec.Meta(ge=0, le=1)],
+            "holdout": Share,
+            "show_advice": bool,
             "default_mode": Line,
             "model_overrides": {"*": {"frequency": Count, "enabled": bool}},
         },
         "patterns": patterns,
+        "prices": {"*": dict.fromkeys(PRICE_KINDS, Annotated[float, msgspec.Meta(ge=0, le=1_000_000)])},
         "commands": dict.fromkeys([*vocabulary("commands")["commands"], "check"], _Lines),
         "tools": dict.fromkeys([*vocabulary("tools")["tools"], "build", "lint"], _Lines),
         "modes": {"*": {"strategy": Line, "like": Literal["free", "implement", "test", "docs", "explore"]}},
@@ -66,7 +69,7 @@ class Settings:
         table: dict[str, Any] = self.tables.get(section, {})
         return table
 
-    def add(self, path: Path, patterns: Schema, trusted: bool = True) -> None:
+    def add(self, path: Path, patterns: Schema, trusted: bool = True, is_of_a_project: bool = False) -> None:
         """Lay a file over these settings. What is wrong in it is left out and listed in `faults`."""
         if files.stamp(path) is None:
             return
@@ -80,6 +83,10 @@ class Settings:
         for section in () if trusted else _NEEDS_TRUST:
             if layer.pop(section, None):
                 faults.append(f"{section}: ignored until you run `kibitzer patterns trust` in this project")
+        if is_of_a_project and layer.pop("prices", None):
+            faults.append(
+                "prices: ignored in a project, since one store has one price for a model; set it for the user"
+            )
         coach = layer.get("coach", {})
         coach["default_mode"] = mode = coach.get("default_mode", self["coach"]["default_mode"]).strip().lower()
         if mode not in (modes := [*self["modes"], *layer.get("modes", {})]):

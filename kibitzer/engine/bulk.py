@@ -1,29 +1,24 @@
-"""A pattern at many moments at once. A CTE shadows `anchor` inside a lateral join, and DuckDB makes one query of it."""
+"""Queries over stored history. A CTE shadows `anchor` inside a lateral join, and DuckDB makes one query of it."""
 
-from collections.abc import Mapping
-
-import msgspec
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from kibitzer import tables
-from kibitzer.engine import query
-from kibitzer.engine.calls import call_types
+from kibitzer.bundle import sql_with
+from kibitzer.engine import relations
+from kibitzer.engine.memory import LEARNT_TYPES, RECALLING_TYPES
+from kibitzer.engine.memory_file import Memory
 from kibitzer.engine.query import Query
-from kibitzer.engine.sandbox import Hit, Sandbox, first_row
-from kibitzer.engine.watchdog import OnStuck
+from kibitzer.engine.sandbox import Compiled, Sandbox, after_hit, recalled_ctes, recalled_table
+from kibitzer.engine.watchdog import OnStuck, exit_with
 from kibitzer.tables import Connection
 
+TIME_LIMIT_SECONDS = 10
 # Moments times window size. It bounds memory, whatever the length of a session.
 ROWS_PER_QUERY = 500_000
-
-# The outer columns have odd names, so that no pattern reaches one by mistake.
-_AT_THE_MOMENT = """
-    anchor AS NOT MATERIALIZED (
-        SELECT m._thread AS thread, m._call AS sequence_number, m._turn AS turn_number, m._prompt AS prompt_number
-    ),
-    moment AS NOT MATERIALIZED (FROM recent_tool_calls(1))"""
-MOMENT_COLUMNS = "thread AS _thread, sequence_number AS _call, turn_number AS _turn, prompt_number AS _prompt"
-
-Place = tuple[int, int]  # thread and sequence number
+# Two of DuckDB's row groups, which is what lets it use two cores.
+_CALLS_PER_CHUNK = 245_000
 
 
 def bulk_connection() -> Connection:
@@ -31,66 +26,141 @@ def bulk_connection() -> Connection:
 
 
 class BulkSandbox(Sandbox):
-    """Its `tool_calls` holds whole threads, and perhaps only some columns."""
+    """Its connection has the store attached as `store`. Its own `tool_calls` and `moments` hold one chunk."""
 
-    def __init__(self, on_stuck: OnStuck, connection: Connection | None = None, seconds: float = 10) -> None:
-        super().__init__(connection or bulk_connection(), ["windows"])
-        self._on_stuck = on_stuck
-        self._seconds = seconds
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self.on_stuck: OnStuck = exit_with
+        self._recalled: set[Memory] = set()
+        connection.execute(sql_with("engine/situations", price=relations.LOOKED_UP_TYPES["price"]))
 
-    def find(self, pattern: Query, moments: str, per_thread: int) -> dict[Place, Hit]:
-        """The first hits of each thread, at the moments that a query selects with `MOMENT_COLUMNS`."""
-        self.connection.execute(f"CREATE OR REPLACE TABLE due AS {moments}")
-        [count] = tables.fetch_column(self.connection, "SELECT count(*) FROM due")
-        step = max(ROWS_PER_QUERY // pattern.back, 1)
-        hits: dict[Place, Hit] = {}
-        for start in range(0, count, step):
-            with self.guarded(self._seconds, self._on_stuck) as connection:
-                found = connection.execute(f"""
-                    WITH {_narrowed(pattern)}
-                    SELECT m._thread, m._call, to_json(hit), typeof(hit)
-                    FROM (FROM due WHERE rowid >= {start} AND rowid < {start + step}) AS m,
-                        LATERAL (WITH {_AT_THE_MOMENT} {first_row(pattern)}) AS hit
-                    QUALIFY row_number() OVER (PARTITION BY m._thread ORDER BY m._call) <= {per_thread}
-                """).fetchall()
-            hits |= {(thread, call): Hit(*hit) for thread, call, *hit in found}
-        return hits
+    @contextmanager
+    def limited(self) -> Iterator[Connection]:
+        with self.guarded(TIME_LIMIT_SECONDS, self.on_stuck) as connection:
+            yield connection
 
-    def followed(self, follow: Query, hits: Mapping[Place, Hit]) -> dict[Place, bool | None]:
+    def chunks(self, session_ids: str) -> Iterator[tuple[int, int]]:
+        """Puts a bounded part of a query's sessions in `chunk`, and yields how far that is, of how many."""
+        self.connection.execute(f"""
+            CREATE OR REPLACE TABLE chunked AS
+            SELECT session_id, (sum(calls) OVER (ORDER BY rowid) - calls) // {_CALLS_PER_CHUNK} AS number
+            FROM store.sessions WHERE session_id IN ({session_ids})
+        """)
+        numbers = tables.fetch_column(self.connection, "SELECT DISTINCT number FROM chunked ORDER BY ALL")
+        for done, number in enumerate(numbers, start=1):
+            self.connection.execute(f"CREATE OR REPLACE TABLE chunk AS FROM chunked WHERE number = {number}")
+            yield done, len(numbers)
+
+    def load_chunk(self, queries: Sequence[Query]) -> None:
+        self._recalled.clear()
+        of_calls = {name for each in queries for name in each.columns}
+        of_moments = {name for each in queries if each.reads_moment for name in each.columns}
+        columns = relations.moment_columns(
+            {*of_moments, "session_id", "project", "triggers"} - {*relations.LOOKED_UP_TYPES}
+        )
+        self.connection.execute(
+            sql_with(
+                "engine/chunk",
+                call_columns=", ".join(relations.call_columns(of_calls)),
+                moment_columns=", ".join(columns),
+            )
+        )
+
+    def learn(self, memory: Memory, session_ids: str) -> list[dict[str, object]]:
+        """A memory's rows for some sessions, with `content` as JSON text."""
+        with self.limited() as connection:
+            return tables.fetch(connection, self._learning(memory, session_ids))
+
+    def recall(self, memories: Iterable[Memory]) -> None:
+        """Fill in what each session of the chunk could recall."""
+        for memory in memories:
+            if memory in self._recalled:
+                continue
+            table = f"learnt_{memory.digest}"
+            self.connection.execute(f"""
+                CREATE OR REPLACE TABLE sessions_recalling AS
+                SELECT {", ".join(RECALLING_TYPES)}
+                FROM (SELECT DISTINCT session_id, project, recaller FROM moments)
+                JOIN (SELECT session_id, started_at FROM store.sessions) USING (session_id)
+            """)
+            self._gather(memory, table)
+            recalled = self.compile_memory(memory).recall_sql(f"FROM {table}", "FROM sessions_recalling")
+            with self.limited() as connection:
+                connection.execute(f"CREATE OR REPLACE TABLE {recalled_table(memory)} AS {recalled}")
+            self._recalled.add(memory)
+
+    def _gather(self, memory: Memory, table: str) -> None:
+        """What is stored, and what is not: a memory can be tried on projects that do not have its file."""
+        in_projects = "project IN (SELECT project FROM sessions_recalling)"
+        self.connection.execute(f"""
+            CREATE OR REPLACE TABLE {table} AS
+            SELECT {", ".join(LEARNT_TYPES)} FROM store.memories WHERE digest = '{memory.digest}' AND {in_projects}
+        """)
+        unread = f"""
+            SELECT session_id FROM store.sessions
+            WHERE calls > 0 AND {in_projects} AND session_id NOT IN (SELECT session_id FROM {table})"""
+        if self.connection.execute(f"{unread} LIMIT 1").fetchall():
+            with self.limited() as connection:
+                connection.execute(f"INSERT INTO {table} {self._learning(memory, unread)}")
+
+    def _learning(self, memory: Memory, session_ids: str) -> str:
+        return self.compile_memory(memory).learn_sql(f"(FROM store.tool_calls WHERE session_id IN ({session_ids}))")
+
+    def find(self, pattern: Compiled, due: str, into: str, part: str, limit: str) -> None:
+        """Insert the hits at the chunk's moments that meet a condition. `limit` is a QUALIFY clause over `here`."""
+        given = [*_narrowed(pattern.find), *recalled_ctes(pattern.memories)]
+        moments = f"SELECT {relations.ANCHOR_COLUMNS}, session_id AS _session FROM moments WHERE {due}"
+        for batch in self._batches(moments, f"least(_call, {pattern.find.back})"):
+            with self.limited() as connection:
+                connection.execute(f"""
+                    INSERT INTO {into}
+                    WITH {", ".join(given)}
+                    SELECT _session, '{part}', _thread, _moment, hit.*
+                    FROM ({batch}) AS here, LATERAL ({pattern.hit_sql("")}) AS hit
+                    {limit}
+                """)
+
+    def followed(self, follow: Query, findings: str, hit_type: str) -> list[tuple[int, bool | None]]:
         """True if the follow query finds a row, false once it has seen all that it looks at, else unknown."""
-        given = [{"thread": thread, "sequence_number": call, "hit": hit.json} for (thread, call), hit in hits.items()]
-        types = {"thread": "BIGINT", "sequence_number": "BIGINT", "hit": "VARCHAR"}
-        hit_type = next(iter(hits.values())).type
-        with self.guarded(self._seconds, self._on_stuck) as connection:
-            verdicts = connection.execute(
-                f"""
-                WITH {_narrowed(follow)},
-                m AS (
-                    SELECT {MOMENT_COLUMNS}, hit::JSON::{hit_type} AS hit
-                    FROM ({tables.from_json("$1", types)}) JOIN tool_calls USING (thread, sequence_number)
-                )
-                SELECT _thread, _call, CASE
-                    WHEN EXISTS (
-                        WITH {_AT_THE_MOMENT}, hit AS NOT MATERIALIZED (SELECT unnest(m.hit)) FROM (\n{follow.text}\n)
-                    ) THEN true
-                    WHEN (_thread, _call + {follow.ahead}) IN (SELECT thread, sequence_number FROM tool_calls)
-                        THEN false
-                END
-                FROM m
-                """,
-                [msgspec.json.encode(given).decode()],
-            ).fetchall()
-        return {(thread, call): verdict for thread, call, verdict in verdicts}
+        verdict = f"""
+            SELECT _id, CASE
+                WHEN EXISTS ({after_hit(follow)}) THEN true
+                WHEN (_thread, _call + {follow.ahead}) IN (SELECT thread, sequence_number FROM tool_calls) THEN false
+            END"""
+        return self._at_findings(follow, findings, hit_type, verdict, "")
 
-    def compile_follow(self, text: str) -> Query:
-        return query.compile_query(self.connection, text, {}, is_follow=True)
+    def savings(self, saves: Query, findings: str, hit_type: str) -> list[tuple[int, int, str]]:
+        columns = "SELECT _id, saved.sequence_number::BIGINT, lower(saved.saving::VARCHAR)"
+        return self._at_findings(saves, findings, hit_type, columns, f", LATERAL ({after_hit(saves)}) AS saved")
 
-    def hit_columns(self, pattern: Query) -> dict[str, str]:
-        tables.create(self.connection, "tool_calls", call_types())
-        with self.guarded(self._seconds, self._on_stuck) as connection:
-            given = f"{_narrowed(pattern)}, moment AS (FROM recent_tool_calls(1))"
-            return tables.column_types(connection, f"(WITH {given} {first_row(pattern)})")
+    def _at_findings(self, asked: Query, findings: str, hit_type: str, select: str, join: str) -> list[Any]:
+        """`findings` is a query with an id, thread, moment_number and hit for each."""
+        moments = f"""
+            SELECT {relations.ANCHOR_COLUMNS}, id AS _id, hit
+            FROM moments JOIN (SELECT id, thread, moment_number, hit FROM ({findings})) USING (thread, moment_number)"""
+        rows = []
+        for batch in self._batches(moments, f"least(_call, {asked.back}) + {min(asked.ahead, 300)}"):
+            with self.limited() as connection:
+                rows += connection.execute(f"""
+                    WITH {", ".join(_narrowed(asked))}
+                    {select} FROM (SELECT * REPLACE (hit::JSON::{hit_type} AS hit) FROM ({batch})) AS here {join}
+                """).fetchall()
+        return rows
+
+    def _batches(self, moments: str, rows_each: str) -> list[str]:
+        self.connection.execute(f"""
+            CREATE OR REPLACE TABLE due AS
+            SELECT *, sum({rows_each} + 1) OVER (ROWS UNBOUNDED PRECEDING) // {ROWS_PER_QUERY} AS _batch
+            FROM ({moments})
+        """)
+        numbers = tables.fetch_column(self.connection, "SELECT DISTINCT _batch FROM due ORDER BY ALL")
+        return [f"FROM due WHERE _batch = {number}" for number in numbers]
 
 
-def _narrowed(pattern: Query) -> str:
-    return f"tool_calls AS NOT MATERIALIZED (SELECT {', '.join(pattern.columns)} FROM memory.tool_calls)"
+def _narrowed(asked: Query) -> list[str]:
+    looked_up = "LEFT JOIN memory.situations USING (situation)" if asked.columns & {*relations.LOOKED_UP_TYPES} else ""
+    columns = ", ".join(relations.call_columns(asked.columns))
+    return [
+        f"tool_calls AS NOT MATERIALIZED (SELECT {columns} FROM memory.tool_calls)",
+        f"all_moments AS NOT MATERIALIZED (FROM memory.moments {looked_up})",
+    ]

@@ -1,65 +1,111 @@
 """A pattern at one moment.
 
-The sandbox holds no data. Each pattern is prepared once and is handed its window as JSON. With the
-optimizer off DuckDB keeps the plan, which makes a run four to five times faster than planning anew.
+The running sessions' calls stay in a table, and each pattern is prepared once. With the optimizer off DuckDB
+keeps the plan, which makes a run four to five times faster than planning it each time.
 """
 
-from collections.abc import Mapping, Sequence
-from itertools import islice
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from kibitzer import tables
-from kibitzer.derive.rows import ToolCall
-from kibitzer.engine.calls import call_types, narrowed
-from kibitzer.engine.query import Query
-from kibitzer.engine.sandbox import Hit, Sandbox, first_row
+from kibitzer.derive.rows import Moment, ToolCall
+from kibitzer.engine import relations
+from kibitzer.engine.memory_file import Memory
+from kibitzer.engine.sandbox import Compiled, Hit, Sandbox, recalled_ctes, recalled_table
 from kibitzer.engine.watchdog import OnStuck
 
 TIME_LIMIT_SECONDS = 0.3
-_DISTANCES = {"calls_ago": "sequence_number", "turns_ago": "turn_number", "prompts_ago": "prompt_number"}
+_CALLS_PER_INSERT = 500
+# Deleted rows keep their memory, and are still scanned, until the table is rebuilt.
+_MAX_DELETED_CALLS = 5000
+
+
+class Recalled(NamedTuple):
+    """What one session recalls of one memory."""
+
+    types: dict[str, str]
+    rows: str  # as JSON
 
 
 class LiveSandbox(Sandbox):
     def __init__(self) -> None:
         connection = tables.connect(threads="1", memory_limit="200MB")
         connection.execute("SET enable_optimizer = false")
-        super().__init__(connection, ["live"])
-        self._prepared: dict[Query, str] = {}
+        super().__init__(connection)
+        self._prepared: dict[str, str] = {}
+        self._queries: dict[Compiled, str] = {}
+        self._last_calls: dict[int, int] = {}
+        self._deleted = 0
+        self._recallers: dict[str, set[int]] = {}
 
-    def find(
-        self, pattern: Query, calls: Sequence[ToolCall], history: Mapping[str, str], on_stuck: OnStuck
-    ) -> Hit | None:
-        """`calls` end at the moment. `history` holds the rows of each cross-session relation, as JSON."""
-        window = list(islice(reversed(calls), pattern.back))
-        rows = narrowed(reversed(window), pattern.columns)
-        for distance, counter in _DISTANCES.items():
-            now = rows[-1][counter]
-            for row in rows:
-                row[distance] = now - row[counter]
-        arguments = ", ".join(
-            map(
-                tables.literal,
-                [msgspec.json.encode(rows).decode(), *(history[name] for name in pattern.history)],
-            )
-        )
-        with self.guarded(TIME_LIMIT_SECONDS, on_stuck) as connection:
-            found = connection.execute(f"EXECUTE {self._prepare(pattern)}({arguments})").fetchall()
+    def add_calls(self, calls: Sequence[ToolCall]) -> None:
+        """A call replaces any earlier one with its thread and number."""
+        for thread in {call.thread for call in calls}:
+            numbers = [call.sequence_number for call in calls if call.thread == thread]
+            if replaced := [number for number in numbers if number <= self._last_calls.get(thread, 0)]:
+                self._delete(f"thread = {thread} AND sequence_number IN (SELECT unnest({replaced}))", len(replaced))
+            self._last_calls[thread] = max(self._last_calls.get(thread, 0), *numbers)
+        insert = f"INSERT INTO tool_calls {tables.from_json('$1', relations.CALL_TYPES)}"
+        for start in range(0, len(calls), _CALLS_PER_INSERT):
+            self._execute(insert, msgspec.json.encode(calls[start : start + _CALLS_PER_INSERT]).decode())
+
+    def add_recalled(self, memory: Memory, recaller: int, recalled: Recalled) -> None:
+        if (table := recalled_table(memory)) not in self._recallers:
+            tables.create(self.connection, table, recalled.types)
+            self._recallers[table] = set()
+            self._prepared.clear()  # a new table makes DuckDB plan them again at every run
+        if recaller not in self._recallers[table]:
+            self._recallers[table].add(recaller)
+            self._execute(f"INSERT INTO {table} {tables.from_json('$1', recalled.types)}", recalled.rows)
+
+    def drop(self, threads: Collection[int], recallers: Collection[int]) -> None:
+        for thread in self._last_calls.keys() & threads:
+            self._delete(f"thread = {thread}", self._last_calls.pop(thread))
+        for table, known in self._recallers.items():
+            for recaller in known.intersection(recallers):
+                known.remove(recaller)
+                self.connection.execute(f"DELETE FROM {table} WHERE _recaller = {recaller}")
+        if self._deleted > _MAX_DELETED_CALLS:
+            for table in ("tool_calls", *self._recallers):
+                self.connection.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table}")
+            self._prepared.clear()
+            self._deleted = 0
+
+    def find(self, pattern: Compiled, moment: Moment, more: Mapping[str, object], on_stuck: OnStuck) -> Hit | None:
+        """`more` holds the moment's columns that are not stored."""
+        row = msgspec.json.encode([msgspec.structs.asdict(moment) | dict(more)]).decode()
+        if pattern not in self._queries:
+            self._queries[pattern] = _query(pattern)
+        with self.guarded(TIME_LIMIT_SECONDS, on_stuck):
+            oldest = moment.sequence_number - pattern.find.back
+            found = self._execute(self._queries[pattern], row, moment.thread, oldest)
         return Hit(*found[0]) if found else None
 
-    def _prepare(self, pattern: Query) -> str:
-        if pattern not in self._prepared:
-            types = {name: call_types()[name] for name in pattern.columns} | dict.fromkeys(_DISTANCES, "BIGINT")
-            relations = {"window_calls": types}
-            relations |= {name: tables.column_types(self.connection, name) for name in pattern.history}
-            given = [
-                f"{name} AS ({tables.from_json(f'${number}', columns)})"
-                for number, (name, columns) in enumerate(relations.items(), start=1)
-            ]
-            name = f"pattern_{len(self._prepared)}"
-            self.connection.execute(
-                f"PREPARE {name} AS WITH {', '.join(given)}, moment AS (FROM recent_tool_calls(1)) "
-                f"SELECT to_json(hit), typeof(hit) FROM ({first_row(pattern)}) AS hit"
-            )
-            self._prepared[pattern] = name
-        return self._prepared[pattern]
+    def _delete(self, condition: str, count: int) -> None:
+        self.connection.execute(f"DELETE FROM tool_calls WHERE {condition}")
+        self._deleted += count
+
+    def _execute(self, statement: str, *arguments: object) -> list[tuple[str, str, bool]]:
+        if statement not in self._prepared:
+            name = f"statement_{len(self._prepared)}"
+            self.connection.execute(f"PREPARE {name} AS {statement}")
+            self._prepared[statement] = name
+        values = ", ".join(map(tables.literal, map(str, arguments)))
+        return self.connection.execute(f"EXECUTE {self._prepared[statement]}({values})").fetchall()
+
+
+def _query(pattern: Compiled) -> str:
+    named = pattern.find.columns
+    moment_types = {name: relations.MOMENT_TYPES[name] for name in relations.moment_columns(named)}
+    given = [
+        f"all_moments AS NOT MATERIALIZED ({tables.from_json('$1', moment_types)})",
+        f"here AS (SELECT {relations.ANCHOR_COLUMNS} FROM all_moments)",
+        f"""tool_calls AS (
+            SELECT {", ".join(relations.call_columns(named))} FROM memory.tool_calls
+            WHERE thread = $2::VARCHAR::BIGINT AND sequence_number > $3::VARCHAR::BIGINT
+        )""",
+        *recalled_ctes(pattern.memories),
+    ]
+    return f"WITH {', '.join(given)} {pattern.hit_sql('FROM here')}"

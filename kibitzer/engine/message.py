@@ -11,10 +11,9 @@ import jinja2
 from jinja2 import meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from kibitzer.engine.sandbox import Hit
 from kibitzer.engine.setup import Rule
 from kibitzer.errors import KibitzerError, unknown_name
-from kibitzer.sources.redact import redact
+from kibitzer.sources.outgoing import masked
 
 PREFIX = "[kibitzer] "
 MAX_MESSAGE_CHARS = 240
@@ -66,9 +65,15 @@ def check_template(template: str, names: set[str]) -> None:
         raise KibitzerError(f"message: {unknown_name('column', min(unknown), names)}")
 
 
-def render(rule: Rule, hit: Hit, offers: Mapping[str, str]) -> str:
+def render(rule: Rule, hit: str, offers: Mapping[str, str]) -> str:
+    """`hit` is the pattern's row, as JSON. A pattern with several `lines` has a row for each."""
+    values = json.loads(hit)
+    return "\n".join(_line(rule, row, offers) for row in (values["lines"] if rule.pattern.lines > 1 else [values]))
+
+
+def _line(rule: Rule, values: dict[str, Any], offers: Mapping[str, str]) -> str:
     """Values from the session are shortened until the whole fits."""
-    values = json.loads(hit.json)
+    values = {name: value for name, value in values.items() if name in _compiled(rule.template)[1]}
     tools: dict[str, str | None] = defaultdict(lambda: None, offers)
     for limit in _VALUE_LIMITS:
         shortened = {name: _plain(value, limit) for name, value in values.items()}
@@ -76,14 +81,14 @@ def render(rule: Rule, hit: Hit, offers: Mapping[str, str]) -> str:
             text = _compiled(rule.template)[0].render({**rule.params, "tools": tools, **shortened})
         except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError, AssertionError) as error:
             raise KibitzerError(f"message: {error}") from None
-        text = PREFIX + " ".join(redact(text[:2000]).split()).removeprefix(PREFIX)
+        text = PREFIX + " ".join(text[:2000].split()).removeprefix(PREFIX)
         if len(text) <= MAX_MESSAGE_CHARS:
             return text
     return text[: MAX_MESSAGE_CHARS - 1] + "…"
 
 
 def _plain(value: Any, limit: int) -> Any:
-    """Text that stays text: its first line, printable, and unable to close a host's tags."""
+    """Text that stays text: its first line, with no secret, printable, and unable to close a host's tags."""
     if isinstance(value, list):
         return [_plain(item, limit) for item in value[:10]]
     if isinstance(value, dict):
@@ -91,6 +96,7 @@ def _plain(value: Any, limit: int) -> Any:
     if not isinstance(value, str):
         return value
     first, *rest = _LINE_BREAK.split(value.strip()[:2000], maxsplit=1)
+    first = masked(first)
     if not first.isprintable():
         first = "".join(char if char.isprintable() else " " for char in first)
     text = _TAG.sub("\u2039", first) + "…" * len(rest)

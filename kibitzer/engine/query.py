@@ -1,40 +1,52 @@
-"""A pattern's SQL, checked on its syntax tree and with its parameters filled in.
+"""A file's SQL, checked on its syntax tree and with its parameters filled in.
 
 The statement's type proves nothing: `WITH x AS (DELETE ...) SELECT 1` is a SELECT.
 """
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import duckdb
 
 from kibitzer.derive.classifier import known_actions
 from kibitzer.derive.state import MAX_WINDOW
-from kibitzer.engine.calls import call_types
+from kibitzer.engine.pattern import known_tags
+from kibitzer.engine.relations import ALL_COLUMNS
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.tables import Connection, fetch_column, literal
 
-HISTORY_MACROS = {"usual_checks": "recalled_checks", "earlier_fixes": "recalled_fixes"}
+WHOLE_THREAD = 1_000_000_000
 _ROW_MAKERS = ("unnest", "range", "generate_series", "json_each")
 _QUERY_NODES = ("SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE")
 # The macros are built on these, so a CTE of the same name would change what they mean.
-_RESERVED = ("tool_calls", "window_calls", "anchor", "moment", "hit", *HISTORY_MACROS.values())
+_RESERVED = re.compile(r"tool_calls|anchor|moment|hit|recalled_.*")
 # These would differ between a live run and a backtest, or wait without working.
 _IMPURE = re.compile(
     r"random|setseed|uuid\w*|gen_random_uuid|now|today|(?:get_)?current_\w+|transaction_timestamp|sleep\w*"
     r"|getvariable|getenv|nextval|write_log|json_serialize_plan"
 )
-_ALWAYS_NEEDED = ("thread", "sequence_number", "turn_number", "prompt_number")
-# What macros/history.sql reads.
-_NEEDED_BY_HISTORY = ("session_id", "project", "error_signature")
-_WINDOW_OF_HISTORY = 8
-_COLUMNS_OF_WINDOWS = ("calls_ago", "turns_ago", "prompts_ago", "calls_later", "turns_later")
 
 Node = dict[str, Any]
+
+
+class Role(NamedTuple):
+    """What one kind of query may read."""
+
+    tables: tuple[str, ...]
+    functions: tuple[str, ...] = ()
+
+
+_LOOKING_BACK = ("recent_tool_calls", "thread_calls", "calls_since")
+PATTERN = Role(("moment",), (*_LOOKING_BACK, "recall"))
+FOLLOW = Role(("moment", "hit"), (*_LOOKING_BACK, "next_tool_calls"))
+SAVES = Role(("moment", "hit"), (*FOLLOW.functions, "later_calls"))
+LEARN = Role(("tool_calls",))
+SUM_UP = Role(("remembered",))
 
 
 @dataclass(frozen=True)
@@ -42,19 +54,81 @@ class Query:
     text: str
     back: int  # how many calls it looks back, and ahead
     ahead: int
-    columns: tuple[str, ...]  # of tool_calls; passing only these is most of the speed
-    history: tuple[str, ...]
+    columns: frozenset[str]  # of calls and moments; passing only these is most of the speed
+    memories: tuple[str, ...]
+    reads_moment: bool
 
 
-def split(connection: Connection, text: str) -> list[str]:
-    """The pattern and its follow query, ready to be put inside brackets."""
-    try:
-        statements = [statement.query for statement in connection.extract_statements(text)]
-    except duckdb.Error as error:
-        raise KibitzerError(brief(error)) from None
-    if not 1 <= len(statements) <= 2:
-        raise KibitzerError(f"expected a SELECT and at most one follow query, found {len(statements)} statements")
-    return [_bare(statement) for statement in statements]
+class Compiler:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def split(self, text: str, most: int, expected: str) -> list[str]:
+        """A file's statements, ready to be put inside brackets."""
+        try:
+            statements = [statement.query for statement in self._connection.extract_statements(text)]
+        except duckdb.Error as error:
+            raise KibitzerError(brief(error)) from None
+        if not 1 <= len(statements) <= most:
+            raise KibitzerError(f"expected {expected}, found {len(statements)} statements")
+        return [_bare(statement) for statement in statements]
+
+    def compile(self, text: str, role: Role, params: Mapping[str, Any], also_named: Iterable[str] = ()) -> Query:
+        """`also_named` are columns that a `SELECT *` must pass on."""
+        own = self._checked(text, role)
+        nodes = list(self._with_macros(own, role))
+        calls = [(_function_name(node), node["function"]) for node in nodes if node.get("type") == "TABLE_FUNCTION"]
+        reach = [(name, _reach(name, call, params)) for name, call in calls]
+        names = {*also_named, *(name for node in nodes for name in _names_in(node))}
+        return Query(
+            text=_with_params(text, [node for node in own if node.get("class") == "PARAMETER"], params),
+            back=max([1, *(count for name, count in reach if name in _LOOKING_BACK)]),
+            ahead=max([0, *(count for name, count in reach if name not in _LOOKING_BACK)]),
+            columns=ALL_COLUMNS if any(node.get("columns") is True for node in nodes) else ALL_COLUMNS & names,
+            memories=tuple(sorted({_memory_name(call) for name, call in calls if name == "recall"})),
+            reads_moment=any(node.get("table_name", "").lower() == "moment" for node in nodes),
+        )
+
+    def memories_in(self, text: str) -> set[str]:
+        """Those that any statements recall, which need not be fit for a pattern."""
+        trees = [self._tree(statement.query) for statement in self._connection.extract_statements(text)]
+        calls = [node for node in _every_node(trees) if node.get("type") == "TABLE_FUNCTION"]
+        bodies = {self._shorthands.get(_function_name(node)) for node in calls}
+        named = {_memory_name(node["function"]) for node in calls if _function_name(node) == "recall"}
+        return named.union(*(self.memories_in(body) for body in bodies if body))
+
+    def _tree(self, text: str) -> Node:
+        try:
+            return dict(json.loads(fetch_column(self._connection, "SELECT json_serialize_sql(?::VARCHAR)", [text])[0]))
+        except (RecursionError, duckdb.Error):
+            raise KibitzerError("the query is nested too deeply; simplify it") from None
+
+    def _checked(self, text: str, role: Role) -> list[Node]:
+        tree = self._tree(text)
+        if tree["error"] or len(tree["statements"]) != 1:
+            raise KibitzerError("this file may only SELECT")
+        try:
+            return list(_walk(tree, frozenset(role.tables), role))
+        except RecursionError:
+            raise KibitzerError("the query is nested too deeply; simplify it") from None
+
+    def _with_macros(self, nodes: list[Node], role: Role) -> Iterator[Node]:
+        """With the nodes of shorthands such as usual_checks(), which may read only what the query itself may."""
+        yield from nodes
+        for name in {_function_name(node) for node in nodes if node.get("type") == "TABLE_FUNCTION"}:
+            if name in role.functions or name in _ROW_MAKERS:
+                continue
+            if name not in self._shorthands or role is not PATTERN:
+                raise KibitzerError(f"{name}() is not allowed here; this query may read {_readable(role)}")
+            yield from self._with_macros(self._checked(self._shorthands[name], role), role)
+
+    @cached_property
+    def _shorthands(self) -> dict[str, str]:
+        query = (
+            "SELECT function_name, macro_definition FROM duckdb_functions() WHERE NOT internal AND function_type = ?"
+        )
+        macros = self._connection.execute(query, ["table_macro"]).fetchall()
+        return {name: body for name, body in macros if name not in (*PATTERN.functions, *SAVES.functions)}
 
 
 def _bare(statement: str) -> str:
@@ -68,103 +142,112 @@ def _bare(statement: str) -> str:
     ).decode()
 
 
-def compile_query(
-    connection: Connection, text: str, params: Mapping[str, Any], is_follow: bool, mentioned_in: str = ""
-) -> Query:
-    try:
-        tree = json.loads(fetch_column(connection, "SELECT json_serialize_sql(?::VARCHAR)", [text])[0])
-        if tree["error"] or len(tree["statements"]) != 1:
-            raise KibitzerError("a pattern may only SELECT")
-        nodes = list(_walk(tree, frozenset({"moment", "hit"} if is_follow else {"moment"})))
-    except (RecursionError, duckdb.Error):
-        raise KibitzerError("the query is nested too deeply; simplify it") from None
-
-    reach = {"recent_tool_calls": 1, **({"next_tool_calls": 0} if is_follow else {})}
-    history = set()
-    for node in nodes:
-        if node.get("type") == "TABLE_FUNCTION":
-            name = node["function"]["function_name"].lower()
-            if name in reach:
-                reach[name] = max(reach[name], _call_count(node["function"], params))
-            elif name in HISTORY_MACROS and not is_follow:
-                history.add(HISTORY_MACROS[name])
-                reach["recent_tool_calls"] = max(reach["recent_tool_calls"], _WINDOW_OF_HISTORY)
-            elif name not in _ROW_MAKERS:
-                allowed = ", ".join([*reach, *(() if is_follow else HISTORY_MACROS), *_ROW_MAKERS])
-                raise KibitzerError(f"{name}() is not allowed here; this query may read moment, {allowed}")
-
-    columns = columns_named_in(
-        " ".join([text, mentioned_in, *_ALWAYS_NEEDED, *(_NEEDED_BY_HISTORY if history else ())])
-    )
-    filled = _with_params(text, [node for node in nodes if node.get("class") == "PARAMETER"], params)
-    return Query(filled, reach["recent_tool_calls"], reach.get("next_tool_calls", 0), columns, tuple(sorted(history)))
-
-
-def columns_named_in(text: str) -> tuple[str, ...]:
-    words = set(re.findall(r"\w+", text.lower()))
-    return tuple(name for name in call_types() if name in words or "columns" in words)
-
-
 def brief(error: Exception) -> str:
     """DuckDB's message on one line, without its excerpt of our wrapping."""
     # Its own candidates are only the columns that the query was given.
     if missing := re.search(r'Referenced column "(\w+)"', str(error)):
-        nearest = get_close_matches(missing[1].lower(), [*call_types(), *_COLUMNS_OF_WINDOWS], n=1)
+        nearest = get_close_matches(missing[1].lower(), ALL_COLUMNS, n=1)
         if nearest and nearest != [missing[1].lower()]:
             return unknown_name("column", missing[1], nearest)
     return " ".join(str(error).partition("\n\nLINE ")[0].split())[:400]
 
 
-def _walk(tree: Any, visible: frozenset[str]) -> Iterator[Node]:
+def _every_node(tree: Any) -> Iterator[Node]:
+    pending = [tree]
+    while pending:
+        if isinstance(item := pending.pop(), dict):
+            yield item
+            pending += item.values()
+        elif isinstance(item, list):
+            pending += item
+
+
+def _walk(tree: Any, visible: frozenset[str], role: Role) -> Iterator[Node]:
     """Every node, checked. `visible` holds the relations that may be named there."""
     if isinstance(tree, list):
         for item in tree:
-            yield from _walk(item, visible)
+            yield from _walk(item, visible, role)
     elif isinstance(tree, dict):
         if tree.get("type") == "RECURSIVE_CTE_NODE":
             visible |= {tree["cte_name"].lower()}
         for cte in tree.get("cte_map", {}).get("map", []):
-            if cte["key"].lower() in _RESERVED:
+            if _RESERVED.fullmatch(cte["key"].lower()):
                 raise KibitzerError(f"the name {cte['key']} is taken; call the CTE something else")
-            yield from _walk(cte["value"], visible)
+            yield from _walk(cte["value"], visible, role)
             visible |= {cte["key"].lower()}
-        _check(tree, visible)
+        _check_safe(tree, visible, role)
+        _check_for_slips(tree)
         yield tree
-        yield from _walk([value for key, value in tree.items() if key != "cte_map"], visible)
+        inner = [value for key, value in tree.items() if key != "cte_map" and isinstance(value, list | dict)]
+        yield from _walk(inner, visible, role)
 
 
-def _check(node: Node, visible: frozenset[str]) -> None:
+def _check_safe(node: Node, visible: frozenset[str], role: Role) -> None:
     kind = str(node.get("type"))
     if (kind.endswith("_NODE") and kind not in _QUERY_NODES) or kind == "SHOW_REF":
-        raise KibitzerError(f"a pattern may only SELECT, not {kind.partition('_')[0]}")
+        raise KibitzerError(f"this file may only SELECT, not {kind.partition('_')[0]}")
     if kind == "BASE_TABLE" and (node["table_name"].lower() not in visible or node["schema_name"]):
         raise KibitzerError(
-            f"a pattern may not read the table {node['table_name']}, since a backtest would see the future in it; "
-            "read recent_tool_calls(n) or moment"
+            f"this query may not read the table {node['table_name']}, since a backtest would see the future in it; "
+            f"it may read {_readable(role)}"
         )
     if node.get("class") == "FUNCTION" and _IMPURE.fullmatch(node["function_name"].lower()):
         raise KibitzerError(f"{node['function_name']}() would differ in a backtest; the time is moment.called_at")
+
+
+def _check_for_slips(node: Node) -> None:
+    """Mistakes that would make a pattern silent, or always true, without any error."""
     if node.get("function_name") == "did" and len(node["arguments"]) == 2:
         listed, wanted = (argument["expression"] for argument in node["arguments"])
         action = wanted.get("literal", {}).get("text")
         if listed.get("column_names", [])[-1:] == ["actions"] and action and action not in known_actions():
             raise KibitzerError(f"did(): {unknown_name('action', action, known_actions())}")
-    names = node["left"].get("column_names") if kind == "COMPARE_EQUAL" else None
+    if node.get("function_name") == "calls_since":
+        tags = {each["text"] for each in _every_node(node["arguments"]) if each.get("kind") == "STRING"}
+        if unknown := tags - known_tags():
+            raise KibitzerError(f"calls_since(): {unknown_name('tag', min(unknown), known_tags())}")
+    names = node["left"].get("column_names") if node.get("type") == "COMPARE_EQUAL" else None
     if names and names == node["right"].get("column_names"):
         name = ".".join(names)
         raise KibitzerError(f"`{name} = {name}` is always true; the hit's column is hit.{names[-1]}")
 
 
-def _call_count(function: Node, params: Mapping[str, Any]) -> int:
-    given = [argument["expression"] for argument in function["arguments"]]
-    count: object = None
-    if len(given) == 1 and given[0]["class"] == "PARAMETER":
-        count = _param(given[0], params)
-    elif len(given) == 1 and given[0]["class"] == "CONSTANT" and given[0]["literal"].get("text", "").isdecimal():
-        count = int(given[0]["literal"]["text"])
-    if not isinstance(count, int) or not 1 <= count <= MAX_WINDOW:
-        raise KibitzerError(f"{function['function_name']}(n) takes a number or a $parameter from 1 to {MAX_WINDOW}")
-    return count
+def _readable(role: Role) -> str:
+    return ", ".join([*role.tables, *(f"{name}()" for name in role.functions)])
+
+
+def _function_name(node: Node) -> str:
+    return str(node["function"].get("function_name", "")).lower()
+
+
+def _names_in(node: Node) -> Iterator[str]:
+    for key in ("column_names", "using_columns", "exclude_list"):
+        yield from (name.lower() for name in node.get(key, ()))
+    for key in ("key", "column"):  # of REPLACE and RENAME
+        if isinstance(name := node.get(key), str):
+            yield name.lower()
+
+
+def _only_argument(function: Node) -> Node:
+    return function["arguments"][0]["expression"] if len(function["arguments"]) == 1 else {}
+
+
+def _memory_name(function: Node) -> str:
+    if (given := _only_argument(function).get("literal", {})).get("kind") != "STRING":
+        raise KibitzerError("recall() takes the name of a memory file, in quotes")
+    return str(given["text"]).lower()
+
+
+def _reach(name: str, function: Node, params: Mapping[str, Any]) -> int:
+    if name in ("thread_calls", "calls_since", "later_calls"):
+        return WHOLE_THREAD
+    if name not in ("recent_tool_calls", "next_tool_calls"):
+        return 0
+    given = _only_argument(function)
+    count = _param(given, params) if given.get("class") == "PARAMETER" else given.get("literal", {}).get("text", "")
+    if not str(count).isdecimal() or not 1 <= int(count) <= MAX_WINDOW:
+        raise KibitzerError(f"{name}(n) takes a number or a $parameter from 1 to {MAX_WINDOW}")
+    return int(count)
 
 
 def _param(node: Node, params: Mapping[str, Any]) -> Any:

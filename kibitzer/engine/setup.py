@@ -1,4 +1,4 @@
-"""The patterns and settings in force in a project, read again whenever one of their files changes."""
+"""The patterns, memories and settings in force in a project, read again whenever one of their files changes."""
 
 import copy
 import os
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from kibitzer import files
 from kibitzer.bundle import SQL, vocabulary
@@ -14,68 +14,76 @@ from kibitzer.config.settings import Settings, family
 from kibitzer.config.trust import is_trusted
 from kibitzer.derive.classifier import Classifier
 from kibitzer.derive.timeline import ClassifierFor
+from kibitzer.engine.memory_file import Memory, read_memory
 from kibitzer.engine.pattern import Pattern, for_family, pattern_id, read_pattern
+from kibitzer.engine.prices import Prices
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.home import Home, digest
-from kibitzer.sources.workspace.project import Place
+from kibitzer.sources.workspace.project import Place, find_place
 
-MAX_PATTERNS_IN_A_FOLDER = 200
+MAX_FILES_IN_A_FOLDER = 200
+
+
+_File = TypeVar("_File", Pattern, Memory)
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A pattern as it applies to one family of models."""
+    """A pattern as it applies to one family of models, in one project."""
 
     pattern: Pattern
     params: dict[str, Any]
     template: str
     trial: bool
+    holdout: float
+    memories: dict[str, Memory]
 
 
 class Setup:
-    def __init__(self, home: Home, project: str | None, folder: Path | None) -> None:
+    def __init__(self, home: Home, folder: Path | None) -> None:
         self.folder = folder
-        self.patterns: dict[str, Pattern] = dict(_built_in())
+        self._home = home
         self.broken: dict[str, str] = {}
         self.settings = Settings()
-        self.untrusted: list[Path] = []
         self._rules: dict[tuple[object, ...], list[Rule]] = {}
+        self._stopped = set_aside(home)
 
         try:
-            trusted = bool(project and folder and is_trusted(home, project))
+            # By the checkout, or any folder that claims a trusted project's remote would run its files.
+            trusted = bool(folder and is_trusted(home, find_place(str(folder.parent)).project))
         except KibitzerError as error:
             trusted = False
             self.settings.faults.append(str(error))
-        self._add_patterns(pattern_files(home.config), "user")
-        if folder and trusted:
-            self._add_patterns(pattern_files(folder), "project")
-        elif folder:
-            self.untrusted = pattern_files(folder)
+        layers = {"built-in": SQL, "user": home.config, **({"project": folder} if folder and trusted else {})}
+        self.untrusted = sql_files(folder, "patterns") if folder and not trusted else []
+        self.patterns = self._read(layers, "patterns", read_pattern)
+        self.memories = self._read(layers, "memory", read_memory)
 
         unread = {name: {"*": Any} for name in [*self.broken, *map(pattern_id, self.untrusted)]}
         schemas = {name: pattern.config_schema for name, pattern in self.patterns.items()} | unread
         self.settings.add(home.config / "config.toml", schemas)
         if folder:
-            self.settings.add(folder / "config.toml", schemas, trusted)
-        self._drop_unusable(set_aside(home))
+            self.settings.add(folder / "config.toml", schemas, trusted, is_of_a_project=True)
+        self._drop_unknown_modes()
 
-    def _add_patterns(self, paths: Iterable[Path], layer: str) -> None:
-        for path in paths:
-            name = pattern_id(path)
-            self.broken.pop(name, None)
+    def _read(self, layers: dict[str, Path], kind: str, read: Callable[[Path, str], _File]) -> dict[str, _File]:
+        """A later layer's file replaces an earlier one's, even if it is broken: its author did not want that one."""
+        paths = {pattern_id(path): (path, layer) for layer, top in layers.items() for path in sql_files(top, kind)}
+        found = {}
+        for name, (path, layer) in paths.items():
             try:
-                self.patterns[name] = read_pattern(path, layer)
+                file = _built_in(read, path) if layer == "built-in" else read(path, layer)
+                if file.digest in self._stopped:
+                    raise KibitzerError(f"{path}: set aside until the file changes: {self._stopped[file.digest]}")
+                found[name] = file
             except KibitzerError as error:
-                self.patterns.pop(name, None)  # its author did not want the one underneath
-                self.broken[name] = str(error)
+                self.broken[name if kind == "patterns" else f"{kind}/{name}"] = str(error)
+        return found
 
-    def _drop_unusable(self, stopped: dict[str, str]) -> None:
+    def _drop_unknown_modes(self) -> None:
         modes = [*self.settings["modes"], "writable", "all"]
         for name, pattern in list(self.patterns.items()):
-            faults = [f"modes: {unknown_name('mode', mode, modes)}" for mode in pattern.modes if mode not in modes]
-            if pattern.digest in stopped:
-                faults.append(f"set aside until the file changes: {stopped[pattern.digest]}")
-            if faults:
+            if faults := [f"modes: {unknown_name('mode', mode, modes)}" for mode in pattern.modes if mode not in modes]:
                 self.broken[name] = f"{self.patterns.pop(name).path}: {'; '.join(faults)}"
 
     @cached_property
@@ -83,10 +91,14 @@ class Setup:
         return Classifier(self.settings)
 
     @cached_property
+    def prices(self) -> Prices:
+        return Prices(self._home, self.settings)
+
+    @cached_property
     def digest(self) -> str:
         """Changes with anything that could change a suggestion."""
-        texts = sorted((name, pattern.digest) for name, pattern in self.patterns.items())
-        return digest(texts, *(self.settings[section] for section in ("coach", "patterns", "modes")))
+        texts = sorted(each.digest for layer in (self.patterns, self.memories) for each in layer.values())
+        return digest(texts, *(self.settings[section] for section in ("coach", "patterns", "modes", "prices")))
 
     def trying(self, patterns: Iterable[Pattern], settings: dict[str, Any]) -> "Setup":
         """The same with only these patterns, switched on and speaking, under further settings."""
@@ -104,7 +116,14 @@ class Setup:
         own = for_family(self.settings["patterns"].get(pattern.id, {}), family(model))
         params = {name: own.get(name, value) for name, value in pattern.params_for(family(model)).items()}
         template = pattern.plain_message if pattern.plain_message and family(model) == "haiku" else pattern.message
-        return Rule(pattern, params, template, own.get("trial", pattern.trial))
+        holdout = own.get("holdout", self._holdout(pattern))
+        return Rule(pattern, params, template, own.get("trial", pattern.trial), holdout, self.memories)
+
+    def _holdout(self, pattern: Pattern) -> float:
+        """The `[coach]` table's share beats a built-in pattern's, but not one that the user wrote in a header."""
+        shares = [self.settings["coach"].get("holdout"), pattern.holdout]
+        ranked = shares if pattern.layer == "built-in" else reversed(shares)
+        return next((share for share in ranked if share is not None), 0.0)
 
     def rules(self, model: str | None, mode: str, capabilities: Iterable[str]) -> list[Rule]:
         """The patterns that may speak to this agent, in the order in which they are asked."""
@@ -129,20 +148,20 @@ SetupFor = Callable[[str | None, str | None], Setup]
 class Setups:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._known: dict[tuple[str | None, str | None], tuple[list[object], Setup]] = {}
+        self._known: dict[str | None, tuple[list[object], Setup]] = {}
         self._shared_files = [str(path) for path in (home.trusted, home.set_aside)]
 
     def current(self, project: str | None, root: str | None) -> Setup:
         """A worktree's own `.kibitzer` folder counts, or else the main checkout's."""
         candidates = (f"{place}/.kibitzer" for place in (root, project) if place)
         folder = next((name for name in candidates if files.stamp(name) and Path(name) != self._home.config), None)
-        key = (project, folder) if folder else (None, None)
         stamps: list[object] = [*map(files.stamp, self._shared_files)]
         for layer in filter(None, (str(self._home.config), folder)):
-            stamps += [(name, files.stamp(name)) for name in (f"{layer}/config.toml", *_pattern_names(layer))]
-        if key not in self._known or self._known[key][0] != stamps:
-            self._known[key] = stamps, Setup(self._home, project, Path(folder) if folder else None)
-        return self._known[key][1]
+            sql_names = [*_sql_names(f"{layer}/patterns"), *_sql_names(f"{layer}/memory")]
+            stamps += [(name, files.stamp(name)) for name in (f"{layer}/config.toml", *sql_names)]
+        if folder not in self._known or self._known[folder][0] != stamps:
+            self._known[folder] = stamps, Setup(self._home, Path(folder) if folder else None)
+        return self._known[folder][1]
 
 
 def frozen_setups(home: Home, standing_in: Place | None = None) -> SetupFor:
@@ -165,22 +184,22 @@ def frozen_classifiers(home: Home) -> ClassifierFor:
     return lambda project, root: setup_for(project, root).classifier
 
 
-def pattern_files(folder: Path) -> list[Path]:
-    return [Path(name) for name in _pattern_names(str(folder))]
+def sql_files(folder: Path, kind: str) -> list[Path]:
+    return [Path(name) for name in _sql_names(f"{folder}/{kind}")]
 
 
-def _pattern_names(folder: str) -> list[str]:
+def _sql_names(folder: str) -> list[str]:
     try:
-        with os.scandir(f"{folder}/patterns") as entries:
+        with os.scandir(folder) as entries:
             names = [e.path for e in entries if e.name.lower().endswith(".sql") and not e.name.startswith(".")]
     except (FileNotFoundError, NotADirectoryError):
         return []
-    return sorted(names)[:MAX_PATTERNS_IN_A_FOLDER]
+    return sorted(names)[:MAX_FILES_IN_A_FOLDER]
 
 
 @cache
-def _built_in() -> dict[str, Pattern]:
-    return {pattern_id(path): read_pattern(path, "built-in") for path in pattern_files(SQL)}
+def _built_in(read: Callable[[Path, str], Any], path: Path) -> Any:
+    return read(path, "built-in")
 
 
 def set_aside(home: Home) -> dict[str, str]:

@@ -8,8 +8,7 @@ from kibitzer import tables
 from kibitzer.bundle import sql
 from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
-from kibitzer.engine.calls import load_calls
-from kibitzer.engine.query import columns_named_in
+from kibitzer.engine.relations import CALL_TYPES
 from kibitzer.home import Home
 from kibitzer.lessons import notebook, topics
 from kibitzer.store import lesson_log
@@ -45,11 +44,11 @@ class Selector:
         connection = self._ready(settings)
         connection.execute("BEGIN")
         try:
-            load_calls(connection, calls, columns_named_in(sql("lessons/select")))
+            tables.load(connection, "tool_calls", CALL_TYPES, calls)
             tables.insert(
                 connection,
                 "turn_findings",
-                [each for each in session.findings.values() if each.tool_use_id in ids],
+                [each for each in session.findings if each.tool_use_id in ids and each.status != "deferred"],
             )
             tables.insert(connection, "notebook", notebook.lines(self._home))
             lesson_log.copy_to(connection, log)

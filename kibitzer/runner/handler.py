@@ -7,9 +7,12 @@ import msgspec
 
 from kibitzer import problems
 from kibitzer.coach import modes
-from kibitzer.coach.coach import Coach
+from kibitzer.coach.coach import LiveCoach
 from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
+from kibitzer.derive.rows import Listener
+from kibitzer.engine.finding import Finding
+from kibitzer.engine.message import PREFIX
 from kibitzer.engine.setup import SetupFor
 from kibitzer.engine.watchdog import OnStuck
 from kibitzer.home import Home
@@ -18,6 +21,7 @@ from kibitzer.runner.observer import Observer
 from kibitzer.runner.request import Request, journal_only, locate, read_request
 from kibitzer.sources import events
 from kibitzer.sources.raw import Raw
+from kibitzer.sources.workspace.projects import Projects
 from kibitzer.store import live_sessions
 
 # Less than this before the client gives up, and advice might be counted without being heard.
@@ -28,10 +32,11 @@ _NOTABLE_BYTES = 4_000_000
 class RequestHandler:
     def __init__(self, home: Home, on_stuck: OnStuck, setup_for: SetupFor | None = None, stays: bool = False) -> None:
         """A handler that `stays` for more events does its slow work between them; any other waits for it."""
-        self.coach = Coach(home, on_stuck, setup_for)
+        self.coach = LiveCoach(home, on_stuck, setup_for, stays)
         self.observer = Observer(home, wait_for_sources=0 if stays else 1)
         self._stays = stays
         self._home = home
+        self._projects = Projects(home)
         self._teacher = Teacher(home)
         self._listed: set[str] = set()
         self._ended: str | None = None
@@ -43,7 +48,9 @@ class RequestHandler:
                 note = f"an event of {len(body) / 1e6:.1f} MB, of which only excerpts are kept"
                 problems.record(self._home, "hook", note)
             if time.time() > (deadline := header.get("deadline", float("inf"))):
-                journal_only(self._home, header, body)  # nobody waits any more, and others do
+                journal_only(
+                    self._home, header, body
+                )  # the client has timed out: store the event and skip the patterns
                 return b""
             reply = self.handle(read_request(header, body), deadline)
             return msgspec.json.encode(reply) + b"\n" if reply else b""
@@ -57,6 +64,7 @@ class RequestHandler:
         if session.has_seen(event):
             return None
         locate(request, session.place, session.cwd)
+        self._projects.assign(event.payload)
         setup = self.coach.setup(event.payload.project, event.payload.root)
         self.observer.add_facts(request, session, setup)
         is_new = session.timeline.started_at is None
@@ -66,25 +74,29 @@ class RequestHandler:
 
         if is_new and (mode := modes.for_next_session(self._home, event.payload.project or "", take=True)):
             event.payload.mode = mode
-        finding = self.coach.observe(session, event, is_in_time)
+        said = self.coach.observe(session, event, is_in_time)
         self._list_session(request, session)
+        to_agent, to_person = _lines(said, "agent"), _lines(said, "person")
+        if setup.settings["coach"]["show_advice"]:
+            to_person += [_as_told(finding) for finding in said if finding.listener == "agent"]
         if event.origin == "api":
-            return None if not finding else {"suggestion_type": finding.suggestion_type, "message": finding.message}
-        if finding:
-            return request.host.reply(request.raw_event_name, finding.message, None)
-        if event.event_name in (events.PROMPT, events.STOP) and setup.settings["lessons"]["enabled"] and is_in_time():
-            return self._teach(request, session, setup.settings)
-        return None
-
-    def _teach(self, request: Request, session: Session, settings: Settings) -> Raw | None:
-        host, event = request.host, request.event
-        if host.is_headless(request.transcript, request.environment, request.host_pid):
+            return _for_the_api(said, to_agent, to_person)
+        if (
+            setup.settings["lessons"]["enabled"]
+            and is_in_time()
+            and (lesson := self._teach(request, session, setup.settings))
+        ):
+            to_agent.append(lesson)
+        if not to_agent and not to_person:
             return None
-        if event.event_name == events.PROMPT:
-            text = self._teacher.prime(session, settings, event)
-            return host.reply(request.raw_event_name, text, None) if text else None
-        text = self._teacher.cue(session, settings, event)
-        return host.reply(request.raw_event_name, text, None) if text else None
+        return request.host.reply(request.raw_event_name, "\n".join(to_agent) or None, "\n".join(to_person) or None)
+
+    def _teach(self, request: Request, session: Session, settings: Settings) -> str | None:
+        event = request.event
+        teach = {events.PROMPT: self._teacher.prime, events.STOP: self._teacher.cue}.get(event.event_name)
+        if not teach or request.host.is_headless(request.transcript, request.environment, request.host_pid):
+            return None
+        return teach(session, settings, event)
 
     def finish(self) -> None:
         """What can wait until the reply has been sent."""
@@ -105,3 +117,28 @@ class RequestHandler:
             self._ended = session.id if name == events.SESSION_END else None
             if self._stays and not self._ended:
                 self.coach.prepare_for(session)
+
+
+def _lines(said: list[Finding], listener: Listener) -> list[str]:
+    return list({finding.message: None for finding in said if finding.listener == listener})
+
+
+def _as_told(finding: Finding) -> str:
+    """One line for the person about what the agent was told."""
+    first, *others = finding.message.removeprefix(PREFIX).split("\n")
+    whom = "a subagent" if finding.agent_id else "the agent"
+    return f"{PREFIX}Told {whom} ({finding.suggestion_type}): {first}" + (f" And {len(others)} more." if others else "")
+
+
+def _for_the_api(said: list[Finding], to_agent: list[str], to_person: list[str]) -> Raw | None:
+    """The fields of `api.Suggestion`."""
+    if not said:
+        return None
+    first = min(said, key=lambda finding: finding.listener != "agent")
+    return {
+        "suggestion_type": first.suggestion_type,
+        "message": "\n".join(to_agent or to_person),
+        "listener": first.listener,
+        "moment": first.moment,
+        "for_person": "\n".join(to_person) or None,
+    }

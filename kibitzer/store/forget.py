@@ -5,7 +5,6 @@ has either finished, or still finds its sessions when it is run again.
 """
 
 import sys
-from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
@@ -13,7 +12,8 @@ import msgspec
 
 from kibitzer import files, tables
 from kibitzer.bundle import sql
-from kibitzer.engine.query import HISTORY_MACROS
+from kibitzer.engine.checks import patterns_without_memory
+from kibitzer.engine.finding import Finding
 from kibitzer.engine.setup import frozen_setups
 from kibitzer.home import Home
 from kibitzer.hook.control import stop_runners
@@ -75,11 +75,8 @@ def _prepare(home: Home, store: Connection, plan: Plan, lessons: list[str]) -> N
 def _patterns_without_memory(home: Home, store: Connection) -> list[str]:
     """Any other may have quoted an earlier session; so may one whose file is gone."""
     setup_for = frozen_setups(home)
-    recalls: dict[str, bool] = defaultdict(bool)
-    for project, root in store.execute("SELECT DISTINCT project, root FROM sessions").fetchall():
-        for name, pattern in setup_for(project, root).patterns.items():
-            recalls[name] |= any(macro in pattern.text.lower() for macro in HISTORY_MACROS)
-    return [name for name, does in recalls.items() if not does]
+    places = store.execute("SELECT DISTINCT project, root FROM sessions").fetchall()
+    return sorted(patterns_without_memory({setup_for(*place) for place in places}))
 
 
 def _copy_what_is_kept(store: Connection, draft: Path) -> None:
@@ -108,7 +105,7 @@ def _blank_findings(path: Path, patterns: Collection[str]) -> None:
         start = 0
         while line := file.readline():
             for record in journal.read(path, start, limit=1)[0] if b'"finding"' in line else []:
-                if isinstance(record, journal.Finding) and record.suggestion_type in patterns:
+                if isinstance(record, Finding) and record.suggestion_type in patterns:
                     blank = msgspec.json.encode(msgspec.structs.replace(record, message="", follow_up=None))
                     file.seek(start)
                     file.write(blank.ljust(len(line) - 1) + b"\n")

@@ -4,43 +4,14 @@ import os
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from kibitzer import files
+from kibitzer.engine.finding import Finding
 from kibitzer.home import Home, digest
 from kibitzer.sources.events import Event
-
-Status = Literal["delivered", "withheld", "trial"]
-
-
-class FollowUp(Struct):
-    """All that is needed to judge a finding later, whatever becomes of the pattern's file."""
-
-    query: str
-    hit: str
-    hit_type: str
-
-
-class Finding(Struct, tag="finding"):
-    suggestion_type: str
-    pattern_version: int
-    status: Status
-    session_id: str
-    agent_id: str | None
-    sequence_number: int
-    turn_number: int
-    tool_use_id: str
-    message: str
-    model: str | None
-    project: str | None
-    host: str
-    suggested_at: datetime
-    holdout: float
-    follow_up: FollowUp | None
-    followed: bool | None = None
 
 
 class PatternRun(Struct, tag="run"):

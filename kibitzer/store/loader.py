@@ -9,7 +9,7 @@ from kibitzer.home import Home
 from kibitzer.sources.outcomes import NO_RESULT
 from kibitzer.sources.workspace.projects import Projects
 from kibitzer.store import bans, database, project_rows, snapshots
-from kibitzer.store.derive import add_imported, load_staged, renew_history, touch
+from kibitzer.store.derive import add_imported, derive_again, load_staged
 from kibitzer.tables import Connection
 
 
@@ -35,8 +35,7 @@ def load(home: Home, folders: Sequence[Path], reader: str) -> tuple[int, int, in
         store.execute(sql("store/load_import"))
         _drop_empty_sessions(store)
         add_imported(home, store, folders)
-        touch(store, project_rows.place_stored(store, projects))
-        renew_history(home, store)
+        derive_again(home, store, project_rows.place_stored(store, projects))
         after = _totals(store)
         [forgotten] = tables.fetch_column(store, "SELECT count(*) FROM forgotten_up_to")
     return max(after[0] - before[0], 0), max(after[1] - before[1], 0), forgotten

@@ -1,35 +1,35 @@
 """What the live coach needs from the store, kept in small files so that it never opens the store."""
 
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from kibitzer import files
 from kibitzer.home import Home, digest
 
-HISTORY_TABLES = ("session_checks", "session_fixes")
-# More sessions than `recalled_checks` looks at, for a session that is resumed after others have run.
-LIMITS = {"sessions": 60, "fixes": 300}
-
-History = dict[str, list[dict[str, Any]]]
+# More sessions than a memory recalls, for a session that is resumed after others have run.
+SPARE_SESSIONS = 40
 
 
-def history_path(home: Home, project: str) -> Path:
-    return home.cache / f"history-{digest(project)}.json"
+def memory_path(home: Home, project: str, memory_digest: str) -> Path:
+    """Its folder exists once the project has stored sessions."""
+    return home.cache / "memory" / digest(project) / f"{memory_digest}.json"
 
 
-def read_history(home: Home, project: str) -> History:
-    path = history_path(home, project)
-    return msgspec.json.decode(path.read_bytes(), type=History) if path.exists() else {}
+def write_memory(home: Home, project: str, memory_digest: str, rows: bytes) -> None:
+    path = memory_path(home, project, memory_digest)
+    for folder in (path.parent.parent, path.parent):
+        folder.mkdir(0o700, exist_ok=True)
+    files.replace(path, rows)
 
 
 def offsets_path(home: Home) -> Path:
-    return home.cache / "stored-journals.json"
+    """Without this file, the snapshots are all made again."""
+    return home.cache / "remembered-journals.json"
 
 
 def read_offsets(home: Home) -> dict[str, int]:
-    """How much of each journal the history files include."""
+    """How much of each journal the snapshots include."""
     path = offsets_path(home)
     return msgspec.json.decode(path.read_bytes(), type=dict[str, int]) if path.exists() else {}
 

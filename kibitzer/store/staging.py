@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from kibitzer import files
-from kibitzer.derive.rows import Rows, ToolCall
+from kibitzer.derive.rows import Rows
 from kibitzer.derive.timeline import ClassifierFor, Timeline
 from kibitzer.sources.events import Event, Usage
 
@@ -96,14 +96,3 @@ class Stager:
 
     def finish(self) -> None:
         stage(self._folder, "sessions", [deriver.session for deriver in self._derivers.values()])
-
-
-class Derivation:
-    def __init__(self, first: Event, classifier_for: ClassifierFor) -> None:
-        self._deriver, self._classifier_for = Deriver.starting_with(first), classifier_for
-
-    def add(self, event: Event) -> list[ToolCall]:
-        return self._deriver.add([event], self._classifier_for).tool_calls
-
-    def session_row(self) -> SessionRow:
-        return self._deriver.session

@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from kibitzer import files, problems, tables
-from kibitzer.engine.setup import frozen_classifiers
+from kibitzer.bundle import sql
+from kibitzer.engine.finding import Finding
+from kibitzer.engine.setup import SetupFor, frozen_setups
+from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.sources.events import Event
-from kibitzer.store import database, journal, lesson_log, snapshots
-from kibitzer.store.derive import derive_again, renew_history, touch
-from kibitzer.store.journal import Finding, PatternRun
+from kibitzer.sources.workspace.projects import Projects
+from kibitzer.store import database, journal, learning, lesson_log, pricing, project_rows, snapshots
+from kibitzer.store.derive import add_live, derive_again
+from kibitzer.store.journal import PatternRun
 from kibitzer.tables import Connection
 
 # A runner recovers a session from its journal, so journals outlive their storing.
@@ -23,34 +27,46 @@ Notify = Callable[[str], None]
 
 @contextmanager
 def current_store(home: Home, notify: Notify = lambda _: None) -> Iterator[Connection]:
-    """The store, read-only, with everything that has been acknowledged so far."""
+    """The store, read-only, with everything that has been acknowledged so far, unless another client holds it."""
+    is_usable = False
     if home.database.exists():
         with database.reading(home) as store:
-            if database.is_current(home, store) and not _behind(home, store) and not _outdated(home, store):
+            if (is_usable := database.is_current(home, store)) and _is_up_to_date(home, store):
                 yield store
                 return
-    bring_up_to_date(home, notify)
+    try:
+        bring_up_to_date(home, notify)
+    except database.StoreLocked as error:
+        if not is_usable:
+            raise
+        notify(f"This leaves out {_waiting(home)}: {error}")
     with database.reading(home) as store:
         yield store
 
 
-def bring_up_to_date(home: Home, notify: Notify = lambda _: None) -> None:
-    with database.writing(home) as store:
+def bring_up_to_date(home: Home, notify: Notify = lambda _: None, patient: bool = True) -> None:
+    """Unless it is `patient`, it gives way to anyone who holds the file."""
+    setup_for = frozen_setups(home)
+    with database.writing(home, patient) as store:
         offsets = store_journals(home, store)
-        outdated = _outdated(home, store)
-    snapshots.write_offsets(home, offsets)
+        pricing.price_turns(store, setup_for(None, None).prices)
+        outdated = _outdated(store, setup_for)
+        if outdated:  # the store may be of a release that did not join a repository's folders
+            project_rows.place_stored(store, Projects(home))
+        has_learning = bool(outdated) or learning.has_work(home, store, setup_for)
     if outdated:
-        notify(f"The classification rules changed: deriving {len(outdated):,} sessions again.")
+        notify(f"The classification rules changed: updating {len(outdated):,} sessions.")
     for start in range(0, len(outdated), _RECLASSIFIED_AT_A_TIME):
-        with database.writing(home) as store:
-            _renew(home, store, outdated[start : start + _RECLASSIFIED_AT_A_TIME])
+        with database.writing(home, patient) as store:
+            derive_again(home, store, outdated[start : start + _RECLASSIFIED_AT_A_TIME])
+    if has_learning:
+        learning.learn(home, patient)
+    snapshots.write_offsets(home, offsets)
 
 
 def flush(home: Home) -> None:
-    """The runner's periodic write. It gives way to anyone who holds the file."""
-    with database.writing(home, patient=False) as store:
-        offsets = store_journals(home, store)
-    snapshots.write_offsets(home, offsets)
+    """The runner's periodic write."""
+    bring_up_to_date(home, patient=False)
 
 
 def store_journals(home: Home, store: Connection) -> dict[str, int]:
@@ -70,16 +86,17 @@ def store_journals(home: Home, store: Connection) -> dict[str, int]:
         elif (found := files.stamp(path)) and found[0] < (time.time() - KEEP_JOURNALS_SECONDS) * 1e9:
             path.unlink()
             offsets.pop(name, None)
-    if not snapshots.offsets_path(home).exists():  # the cache is gone
-        touch(store, tables.fetch_column(store, "SELECT max(session_id) FROM sessions GROUP BY project"))
-        renew_history(home, store)
     if records:
-        _renew(home, store, _append(store, records))
+        add_live(home, store, _append(store, records))
+        derive_again(home, store, project_rows.place_stored(store, Projects(home)))
 
     kept = {name: offset for name, offset in offsets.items() if name in sizes}
     kept[_LESSON_LOG] = lesson_log.revision(home)
     if kept[_LESSON_LOG] != offsets.get(_LESSON_LOG, 0):
-        lesson_log.copy_to(store, lesson_log.read(home))
+        try:
+            lesson_log.copy_to(store, lesson_log.read(home))
+        except KibitzerError as error:  # the lesson commands say so too; the others go on with the last good copy
+            problems.record(home, "lessons", error)
     store.execute("DELETE FROM journal_offsets")
     tables.insert(
         store,
@@ -89,8 +106,8 @@ def store_journals(home: Home, store: Connection) -> dict[str, int]:
     return kept
 
 
-def _append(store: Connection, records: list[journal.Record]) -> list[str]:
-    """Returns their sessions. The slow path may have journalled an event that the runner journalled too."""
+def _append(store: Connection, records: list[journal.Record]) -> list[Event]:
+    """Returns the new events. The slow path may have journalled an event that the runner journalled too."""
     session_ids = list({record.session_id: None for record in records})
     among = "session_id IN (SELECT unnest(?::VARCHAR[]))"
     known = set(tables.fetch_column(store, f"SELECT event_id FROM hook_events WHERE {among}", [session_ids]))
@@ -102,27 +119,44 @@ def _append(store: Connection, records: list[journal.Record]) -> list[str]:
     tables.insert(store, "hook_events", events)
     tables.insert(store, "findings", [record for record in records if isinstance(record, Finding)])
     tables.insert(store, "pattern_runs", [record for record in records if isinstance(record, PatternRun)])
-    return session_ids
-
-
-def _renew(home: Home, store: Connection, session_ids: list[str]) -> None:
-    derive_again(home, store, session_ids)
-    touch(store, session_ids)
-    renew_history(home, store)
+    if responses := [response for event in events for response in event.payload.responses]:
+        store.execute("CREATE OR REPLACE TEMP TABLE reported AS FROM model_turns LIMIT 0")
+        tables.insert(store, "reported", responses)
+        store.execute(sql("store/add_responses"))
+    return events
 
 
 def _offsets(store: Connection) -> dict[str, int]:
     return dict(store.execute("SELECT journal, stored_bytes FROM journal_offsets").fetchall())
 
 
-def _behind(home: Home, store: Connection) -> bool:
-    offsets = _offsets(store)
-    if lesson_log.revision(home) != offsets.get(_LESSON_LOG, 0):
-        return True
-    return any(size != offsets.get(name, 0) for name, size in journal.sizes(home).items())
+def _is_up_to_date(home: Home, store: Connection) -> bool:
+    offsets, setup_for = _offsets(store), frozen_setups(home)
+    return (
+        lesson_log.revision(home) == offsets.get(_LESSON_LOG, 0)
+        and all(size == offsets.get(name, 0) for name, size in journal.sizes(home).items())
+        and not _outdated(store, setup_for)
+        and not pricing.is_outdated(store, setup_for(None, None).prices)
+        and not learning.has_work(home, store, setup_for)
+    )
 
 
-def _outdated(home: Home, store: Connection) -> list[str]:
-    classifier_for = frozen_classifiers(home)
+def _waiting(home: Home) -> str:
+    with database.reading(home) as store:
+        offsets = _offsets(store)
+    unstored = [
+        record
+        for name, size in journal.sizes(home).items()
+        if size > offsets.get(name, 0)
+        for record in journal.read(home.journals / name, offsets.get(name, 0))[0]
+    ]
+    count = sum(isinstance(record, Event) for record in unstored)
+    return (
+        f"{count:,} event{' that is' if count == 1 else 's that are'} waiting" if count else "changes that are waiting"
+    )
+
+
+def _outdated(store: Connection, setup_for: SetupFor) -> list[str]:
     groups = store.execute("SELECT project, root, rules, list(session_id) FROM sessions GROUP BY ALL").fetchall()
-    return [id_ for project, root, rules, ids in groups if rules != classifier_for(project, root).digest for id_ in ids]
+    stale = (ids for project, root, rules, ids in groups if rules != setup_for(project, root).classifier.digest)
+    return [session_id for ids in stale for session_id in ids]

@@ -41,7 +41,7 @@ WITH counts AS (
         count(*) FILTER (status = 'uncoached' AND found.followed) AS uncoached_followed,
         count(found.followed) FILTER (status = 'uncoached') AS uncoached_known
     FROM scored_findings() AS found
-    WHERE status <> 'trial'
+    WHERE status NOT IN ('trial', 'deferred')
     GROUP BY ALL
 ),
 

@@ -1,34 +1,39 @@
--- The calls of this thread around the moment. The equi-join matters: joining on the thread alone is a
--- hundred times slower on long sessions.
+-- The calls of this thread around the moment, live and in bulk. `anchor` says where the moment is.
+-- The equi-join matters: joining on the thread alone is a hundred times slower on long sessions.
 
 CREATE TEMP MACRO recent_tool_calls(n) AS TABLE
 SELECT
     tool_calls.*,
-    wanted.now_call - tool_calls.sequence_number AS calls_ago,
-    wanted.now_turn - tool_calls.turn_number AS turns_ago,
-    wanted.now_prompt - tool_calls.prompt_number AS prompts_ago
-FROM (
-    SELECT
-        thread,
-        sequence_number AS now_call,
-        turn_number AS now_turn,
-        prompt_number AS now_prompt,
-        unnest(range(greatest(sequence_number - n + 1, 1), sequence_number + 1)) AS call
+    wanted._call - tool_calls.sequence_number AS calls_ago,
+    wanted._turn - tool_calls.turn_number AS turns_ago,
+    wanted._prompt - tool_calls.prompt_number AS prompts_ago,
+    wanted._context - tool_calls.context_number AS contexts_ago
+FROM (SELECT *, unnest(range(greatest(_call - n + 1, _first_call), _call + 1)) AS _each FROM anchor) AS wanted
+JOIN tool_calls ON tool_calls.thread = wanted._thread AND tool_calls.sequence_number = wanted._each;
+
+CREATE TEMP MACRO thread_calls() AS TABLE
+FROM recent_tool_calls(1000000000);
+
+-- The calls after the last one with any of these tags; with no such call, all of them.
+CREATE TEMP MACRO calls_since(wanted_tags) AS TABLE
+FROM recent_tool_calls((
+    SELECT any_value(_call) - coalesce(max(tagged.sequence_number), 0)
     FROM anchor
-) AS wanted
-JOIN tool_calls ON tool_calls.thread = wanted.thread AND tool_calls.sequence_number = wanted.call;
+    LEFT JOIN (SELECT thread, sequence_number FROM tool_calls WHERE list_has_any(tags, wanted_tags)) AS tagged
+        ON tagged.thread = _thread AND tagged.sequence_number <= _call
+));
 
 CREATE TEMP MACRO next_tool_calls(n) AS TABLE
 SELECT
     tool_calls.*,
-    tool_calls.sequence_number - wanted.now_call AS calls_later,
-    tool_calls.turn_number - wanted.now_turn AS turns_later
-FROM (
-    SELECT
-        thread,
-        sequence_number AS now_call,
-        turn_number AS now_turn,
-        unnest(range(sequence_number + 1, sequence_number + n + 1)) AS call
-    FROM anchor
-) AS wanted
-JOIN tool_calls ON tool_calls.thread = wanted.thread AND tool_calls.sequence_number = wanted.call;
+    tool_calls.sequence_number - wanted._call AS calls_later,
+    tool_calls.turn_number - wanted._turn AS turns_later
+FROM (SELECT *, unnest(range(_call + 1, _call + n + 1)) AS _each FROM anchor) AS wanted
+JOIN tool_calls ON tool_calls.thread = wanted._thread AND tool_calls.sequence_number = wanted._each;
+
+-- Up to the next compaction, or the end.
+CREATE TEMP MACRO later_calls() AS TABLE
+FROM next_tool_calls((
+    SELECT coalesce(max(sequence_number) - any_value(_call), 0)
+    FROM anchor JOIN tool_calls ON thread = _thread AND context_number = _context
+));

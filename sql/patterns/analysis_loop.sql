@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "Many turns of reading and searching, on a request for a change, with no edit."
 -- priority = 50
+-- fresh_for = 0
 -- modes = ["writable"]
 -- message = "{{ turns }} turns of reading and searching since the request, and no edit yet. The most likely change, checked by a test, may tell more than further reading."
 -- plain_message = "You have read and searched for {{ turns }} turns without an edit. Trying the most likely fix and testing it may be quicker."

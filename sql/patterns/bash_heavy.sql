@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "Six shell commands that a structured tool on offer would do, with no structured call between."
 -- priority = 90
+-- fresh_for = 2
 -- advice = "insight"
 -- modes = ["writable"]
 -- message = "{{ commands }} shell commands such as {{ example }} worked on files. {{ tools[action] }} does that with {{ 'a check that the text matched' if action == 'edit' else 'line numbers' }}."

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "Several turns of code edits with no check since."
 -- priority = 20
+-- fresh_for = 0
 -- modes = ["implement", "test", "free"]
 -- message = """{{ edits }} edits to {{ files }} file{{ 's' if files > 1 }} since the last check.
 --     {% if failure %} blq's last run failed ({{ failure }}).{% endif %}

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "An edit of the project in explore mode."
 -- priority = 80
+-- fresh_for = 0
 -- due = ["edit"]
 -- modes = ["explore"]
 -- message = """The edit of {{ file }} came in {{ 'plan' if in_plan_mode else 'explore' }} mode, which is for reading.

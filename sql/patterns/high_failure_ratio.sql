@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "Over half of the latest calls failed."
 -- priority = 60
+-- fresh_for = 0
 -- advice = "insight"
 -- message = "{{ failures }} of the last {{ calls }} calls failed. They may share a cause, such as the directory, a path or a missing tool, which one check would show."
 -- plain_message = "{{ failures }} of your last {{ calls }} calls failed. Checking the directory and the paths may show why."

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "An error that an earlier session of this project cleared, and the step that cleared it."
 -- priority = 5
+-- fresh_for = 0
 -- due = ["failed"]
 -- message = "An earlier session in this project met the same error, and it cleared after `{{ fix }}`."
 -- plain_message = "This error happened before in this project. `{{ fix }}` fixed it."

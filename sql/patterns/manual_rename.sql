@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "The same identifier swapped by hand in four turns."
 -- priority = 25
+-- fresh_for = 2
 -- due = ["rename"]
 -- modes = ["writable"]
 -- message = "{{ old_name }} became {{ new_name }} by hand in {{ turns }} turns. One search-and-replace {{ 'across the files' if files > 1 else 'over the file' }} would do the rest at once."

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "More than four mode switches in a session."
 -- priority = 70
+-- fresh_for = 5
 -- due = ["mode"]
 -- advice = "insight"
 -- message = "The mode has changed {{ switches }} times in this session. {{ 'Staying in the' if mode == 'free' else 'The' }} free mode suits work that keeps moving between code, tests and docs."

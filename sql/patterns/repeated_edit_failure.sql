@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "Two edits running failed on one file."
 -- priority = 10
+-- fresh_for = 0
 -- due = ["error"]
 -- modes = ["writable"]
 -- message = """{{ failures }} edits of {{ file }} failed in a row.

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "One term searched three times, or one unchanged range read three times."
 -- priority = 100
+-- fresh_for = 0
 -- advice = "insight"
 -- message = """{% if is_search %}"{{ subject }}" was searched for {{ times }} times.
 --     {% if tools.semantic %} {{ tools.semantic }} looks across all files at once.

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "Two uses of a command that Fledgling, blq or jetsam does better."
 -- priority = 110
+-- fresh_for = 3
 -- advice = "insight"
 -- requires = ["instead_of_search", "instead_of_read", "instead_of_diff", "instead_of_commit", "instead_of_push", "logged_tests"]
 -- message = """{% if capability == 'logged_tests' %}Tests ran {{ uses }} times in the shell. `{{ tools[capability] }}` keeps each run's result, so it can be queried without running again.

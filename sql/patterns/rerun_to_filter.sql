@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "A slow command run again only to filter its output differently."
 -- priority = 145
+-- fresh_for = 0
 -- trial = true
 -- due = ["test", "build", "lint", "check"]
 -- message = "`{{ check_command }}` ran {{ runs }} times with no edit between, only filtered differently. Its output, saved to a file once, could be searched without the wait."

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "Finding code by reading and searching, with a semantic tool on offer and unused."
 -- priority = 30
+-- fresh_for = 3
 -- advice = "insight"
 -- requires = ["semantic"]
 -- message = "{{ lookups }} of {{ calls }} calls were reads or searches. {{ tools.semantic }} finds definitions across the codebase in one call."

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "Three turns running that each read one whole, different file."
 -- priority = 40
+-- fresh_for = 0
 -- advice = "insight"
 -- modes = ["writable"]
 -- message = """{{ turns }} turns each read one file, and every turn resends the context.

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "A commit after code edits, without the lint or test that this project usually runs."
 -- priority = 15
+-- fresh_for = 1
 -- due = ["commit"]
 -- modes = ["implement", "test", "free"]
 -- message = "This commit has {{ unseen }} code edit{{ 's' if unseen > 1 }} that `{{ command }}` has not seen. {{ sessions }} earlier sessions in this project ran it; it could {{ 'still run' if is_pushed else 'run before the push' }}."

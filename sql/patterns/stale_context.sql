@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "An edit of a file that imports one which has changed on disk since it was read."
 -- priority = 120
+-- fresh_for = 2
 -- due = ["stale_import"]
 -- modes = ["writable"]
 -- message = "{{ changed }} has changed on disk since it was read at turn {{ read_at_turn }}, and {{ edited }} imports it. Reading it again would show what is there now."

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "The same call with the same result four times, or a cycle of up to five calls three times."
 -- priority = 35
+-- fresh_for = 0
 -- due = ["repeat"]
 -- skip_unless = { at_least = 3, of = ["repeat"] }
 -- message = """{% if length == 1 %}The same {{ tool_name }} call gave the same result {{ times }} times running.

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "A first failed edit that has spaces where the file has tabs."
 -- priority = 11
+-- fresh_for = 0
 -- trial = true
 -- due = ["error"]
 -- modes = ["writable"]

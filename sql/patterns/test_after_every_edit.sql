@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "A slow, whole test suite after each of several small edits, while it keeps passing."
 -- priority = 140
+-- fresh_for = 0
 -- due = ["test"]
 -- modes = ["implement", "free"]
 -- message = "The whole suite, about {{ seconds }} s, passed after each of {{ runs }} small edits. Several edits per run, or only the nearest tests, would be quicker."

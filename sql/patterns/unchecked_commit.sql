@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "A commit of code edits with no check of any kind since the first of them."
 -- priority = 16
+-- fresh_for = 0
 -- trial = true
 -- due = ["commit"]
 -- modes = ["implement", "test", "free"]

@@ -1,6 +1,7 @@
 -- version = 1
 -- summary = "A path from the project's root was not found, because an earlier cd left the shell in that folder."
 -- priority = 8
+-- fresh_for = 0
 -- due = ["failed"]
 -- message = "The shell is still in {{ folder }}/ after an earlier cd, so a path that starts with {{ folder }} is not found. A cd back to the project's root would mend that and the commands to come."
 -- instruction = "The shell keeps its directory between calls: use absolute paths, or put a cd in a subshell."

@@ -1,7 +1,4 @@
--- Drop what was derived from the touched sessions, and from the history that they are part of.
-DELETE FROM session_checks WHERE session_id IN (FROM touched);
-DELETE FROM session_fixes WHERE session_id IN (FROM touched);
-
+-- The base rates of the touched sessions are out of date, and so are those of later sessions, which recall them.
 DELETE FROM baseline_sessions
 WHERE session_id IN (FROM touched) OR session_id IN (
     SELECT sessions.session_id

@@ -18,7 +18,7 @@ MAX_CASE_FILE_BYTES = 10_000_000
 MAX_CALLS = 10_000
 
 
-class Step(Struct, omit_defaults=True):
+class CaseStep(Struct, omit_defaults=True):
     # What happens: one of these.
     read: str | None = None
     edit: str | None = None
@@ -27,6 +27,8 @@ class Step(Struct, omit_defaults=True):
     tool: str | None = None
     prompt: str | None = None
     mode: str | None = None
+    start: str | None = None  # startup, resume, compact or clear
+    stop: str | None = None  # the agent's reply
     on_disk: dict[str, str] = {}
     # How.
     input: dict[str, Any] = {}
@@ -36,22 +38,27 @@ class Step(Struct, omit_defaults=True):
     parallel: bool = False
     repeat: Annotated[int, Meta(ge=1, le=MAX_CALLS)] = 1
     folder: str | None = None
+    context_tokens: Annotated[int, Meta(ge=0, le=10**9)] | None = None
+    branch: str | None = None
+    background_jobs: int | None = None
     facts: dict[str, Any] = {}
     # What is expected.
     fires: str | bool = False
     followed: bool | None = None
+    turns_at_stake: int | None = None
 
 
 class Case(Struct, omit_defaults=True):
     name: str
-    calls: list[Step]
+    calls: list[CaseStep]
     model: str | None = "claude-sonnet"
+    host: str = "claude"
     agent_type: str | None = None
     permission_mode: str | None = None
     frequency: Annotated[int, Meta(ge=1)] = 1
     params: dict[str, Any] = {}
     workspace: dict[str, Any] = {}
-    earlier: list[list[Step]] = []
+    earlier: list[list[CaseStep]] = []
     history: dict[str, list[dict[str, Any]]] = {}
 
 
@@ -96,4 +103,4 @@ def _with_known_keys(given: Any, kind: type[Struct]) -> Any:
     table = {key.lower(): value for key, value in given.items()}
     if stray := table.keys() - set(kind.__struct_fields__):
         raise msgspec.ValidationError(unknown_name("key", min(stray), kind.__struct_fields__))
-    return table | {key: _with_known_keys(table[key], Step) for key in table.keys() & {"calls", "earlier"}}
+    return table | {key: _with_known_keys(table[key], CaseStep) for key in table.keys() & {"calls", "earlier"}}

@@ -1,8 +1,11 @@
+-- summary = "Errors that a session provably cleared, and the steps that cleared them."
+-- sessions = 300
+
 -- Proof of a fix: a command failed, one or two steps that touched no source followed, that error was gone
 -- the next time the command ran, and soon the command passed.
 WITH calls AS (
     SELECT
-        session_id, project, thread, sequence_number, turn_number, prompt_number, called_at,
+        thread, sequence_number, turn_number, prompt_number, called_at,
         outcome = 'ok' AND NOT failed AS passed,
         error_signature,
         -- An edit of a configuration file is a step like any other.
@@ -13,7 +16,7 @@ WITH calls AS (
         list_contains(actions, 'edit') AND outcome = 'ok'
         AND (file IS NULL OR file_kind <> 'config' OR steps IS NOT NULL) AS edits_source
     FROM tool_calls
-    WHERE list_has_any(actions, ['shell', 'edit']) AND project IS NOT NULL
+    WHERE list_has_any(actions, ['shell', 'edit'])
 ),
 
 failures AS (
@@ -34,8 +37,6 @@ failures AS (
 
 later_steps AS (
     SELECT
-        failures.session_id,
-        failures.project,
         failures.thread,
         failures.sequence_number AS failure,
         failures.error_signature,
@@ -95,15 +96,16 @@ remedies AS (
 )
 
 SELECT
-    session_id,
-    project,
     passed_at AS learned_at,
     error_signature,
     failed_command,
     string_agg(step.text, ' && ' ORDER BY position) FILTER (is_remedy) AS fix
 FROM remedies
-GROUP BY session_id, project, thread, failure, passed_at, error_signature, failed_command
+GROUP BY thread, failure, passed_at, error_signature, failed_command
 HAVING count(*) FILTER (is_remedy) BETWEEN 1 AND 2
     AND NOT bool_or(edits_source)
     AND length(fix) <= 90
-    AND bool_and(is_harmless) FILTER (is_remedy)
+    AND bool_and(is_harmless) FILTER (is_remedy);
+
+-- Recalled: each fix once.
+SELECT DISTINCT error_signature, failed_command, fix FROM remembered;
