@@ -175,6 +175,24 @@ def test_claude_machine_prompts_late_results_and_servers(machine):
     assert machine.value("SELECT max(payload ->> '$.workspace.servers') FROM hook_events") == '["blq"]'
 
 
+@pytest.mark.parametrize(
+    ("address", "repository"),
+    [
+        ("github.com:shop/App.git", "https://github.com/shop/App"),
+        ("https://me:hunter2@git.example.com/shop/web/app.git", "https://git.example.com/shop/web/app"),
+        ("ssh://git@example.com:22/shop/app", "https://example.com/shop/app"),
+        ("github.com:shop/library.git", None),
+        ("../backups/app", None),
+    ],
+)
+def test_a_push_or_pull_request_names_the_repository_if_it_is_the_folders(tmp_path, address, repository):
+    pushed = Transcript().turn(bash("git push", f"To {address}\n   1a2b..3c4d  main -> main")).reply("Pushed.")
+    opened = Transcript().prompt("Go").line("pr-link", None, prUrl=f"{address}/pull/7").reply("Opened.")
+    for transcript in (pushed, opened):
+        found = read_text(tmp_path, transcript.prompt("Now there", cwd="/work/other").text)[0]
+        assert [event.payload.repository for event in found[-2:]] == [repository, None]
+
+
 @pytest.mark.parametrize("call_id", ["call_0", "functions.run_command:0"])
 @pytest.mark.parametrize("has_times", [True, False])
 def test_ids_that_repeat_within_and_between_sessions_lose_no_call(machine, call_id, has_times):

@@ -20,6 +20,11 @@ _MESSAGE = re.compile(
     rb'"type"\s*:\s*"(?:user|assistant|progress|summary|attachment|queue-operation|file-history-snapshot)"'
 )
 _LOG_SIGN = re.compile(rb'"_audit_timestamp"|"parent_tool_use_id"\s*:|"subtype"\s*:\s*"init"')
+_PUSHED = re.compile(r"(?m)^To (\S{1,400})$")
+_REMOTE = re.compile(
+    r"(?:\w+://)?(?:[^@/]{1,200}@)?(?P<server>\w[\w.-]{0,100})(?::\d+)?[:/]"
+    r"(?P<owner>\w[\w./-]{0,200})/(?P<name>[\w.-]{1,100}?)(?:\.git)?"
+)
 _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "Caveat: The messages below")
 _MACHINE_SOURCES = ("system", "loop_wakeup", "schedule_wakeup")
 _MODE_AFTER = {"ExitPlanMode": "default", "EnterPlanMode": "plan"}
@@ -102,6 +107,7 @@ class _Line(Struct, rename="camel", gc=False):
     timestamp: Any = None
     permission_mode: str | None = None
     tool_use_id: str | None = None
+    pr_url: str | None = None
     prompt_source: str | None = None
     origin: _Origin | str | None = None
     message: _Message | str | None = None
@@ -170,38 +176,48 @@ class _Reader:
         recorder.permission_mode = line.permission_mode or recorder.permission_mode
         agent_id = self._agent(line) if line.is_sidechain or self._own_agent else None
         if line.type == "progress":
-            if not (isinstance(line.data, _Progress) and isinstance(line.data.message, _Line)):
-                return
-            agent_id, inner = line.data.agent_id or "unnamed", line.data.message
-            if agent_id in recorder.agents_with_files:
-                return
-        elif line.attachment and self._started and line.attachment.type not in _USED_ATTACHMENTS:
-            return
-        elif line.message or line.attachment or line.subtype in _USED_SUBTYPES:
-            inner = line
-        else:
-            if line.type == "call-started" and line.tool_use_id:
-                recorder.set_time(line.timestamp)
-                recorder.began(line.tool_use_id)
-            return
+            data = line.data if isinstance(line.data, _Progress) else None
+            if data and isinstance(data.message, _Line) and data.agent_id not in recorder.agents_with_files:
+                self._take_entry(line, data.message, data.agent_id or "unnamed")
+        elif line.attachment:
+            if line.attachment.type in _USED_ATTACHMENTS or not self._started:
+                self._take_entry(line, line, agent_id)
+        elif line.message or line.subtype in _USED_SUBTYPES:
+            self._take_entry(line, line, agent_id)
+        elif line.type == "call-started" and line.tool_use_id:
+            recorder.set_time(line.timestamp)
+            recorder.began(line.tool_use_id)
+        elif line.pr_url:
+            self._note_remote(line.pr_url.partition("/pull/")[0])
+
+    def _take_entry(self, line: _Line, entry: _Line, agent_id: str | None) -> None:
+        """`entry` is the line itself, or the subagent's line that it reports."""
+        recorder = self._recorder
         recorder.session_id = (line.session_id or recorder.session_id)[:200]
-        recorder.agent_id, recorder.line_id = agent_id, inner.uuid
-        recorder.cwd = line.cwd or recorder.cwd
+        recorder.agent_id, recorder.line_id = agent_id, entry.uuid
+        if line.cwd and line.cwd != recorder.cwd:
+            recorder.cwd, recorder.repository = line.cwd, None
         recorder.git_branch = line.git_branch or recorder.git_branch
-        recorder.set_time(inner.timestamp or line.timestamp)
-        if not agent_id or inner.type == "assistant":
+        recorder.set_time(entry.timestamp or line.timestamp)
+        if not agent_id or entry.type == "assistant":
             self._start()
-        if isinstance(inner.message, _Message):
-            if inner.type == "assistant":
-                self._response(inner.message, inner.uuid)
-            elif inner.type == "user":
-                self._user(inner, inner.message)
-        elif inner.attachment:
-            self._attachment(inner.attachment)
-        elif inner.subtype == "compact_boundary":
+        if isinstance(entry.message, _Message):
+            if entry.type == "assistant":
+                self._response(entry.message, entry.uuid)
+            elif entry.type == "user":
+                self._user(entry, entry.message)
+        elif entry.attachment:
+            self._attachment(entry.attachment)
+        elif entry.subtype == "compact_boundary":
             recorder.note(events.COMPACTION)
-        elif inner.subtype in _AFTER_A_STOP:
+        elif entry.subtype in _AFTER_A_STOP:
             recorder.end_reply(handed_back=True)
+
+    def _note_remote(self, address: str) -> None:
+        """Agents also push to other repositories, so only one that is named like the working folder counts."""
+        found = _REMOTE.fullmatch(address)
+        if found and found["name"].lower() in re.split(r"[/\\]", (self._recorder.cwd or "").lower()):
+            self._recorder.repository = f"https://{found['server']}/{found['owner']}/{found['name']}"
 
     def _start(self) -> None:
         if (thread := (self._recorder.session_id, self._recorder.agent_id)) not in self._started:
@@ -273,7 +289,10 @@ class _Reader:
         for block in blocks:
             if block.tool_use_id:
                 has_results = True
-                recorder.result(block.tool_use_id, _text(block.content), bool(block.is_error))
+                result = _text(block.content)
+                if " -> " in result[-500:] and (pushed := _PUSHED.search(result[-2000:])):
+                    self._note_remote(pushed[1])
+                recorder.result(block.tool_use_id, result, bool(block.is_error))
                 if block.tool_use_id in self._mode_calls and not block.is_error:
                     recorder.permission_mode = self._mode_calls[block.tool_use_id]
         if has_results or line.is_compact_summary:

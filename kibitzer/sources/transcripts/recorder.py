@@ -64,8 +64,7 @@ class _OpenCall(NamedTuple):
 class _Reply(NamedTuple):
     message_id: str
     text: str
-    at: datetime
-    line_id: str | None
+    position: tuple[datetime, str | None, str | None, str | None]  # time, line, folder and repository
     is_final: bool
 
 
@@ -155,7 +154,7 @@ class Recorder:
             self.end_reply(handed_back=False)
         elif earlier:
             text = text or earlier.text
-        self._replies[thread] = _Reply(message_id, text, self.at, self.line_id, is_final)
+        self._replies[thread] = _Reply(message_id, text, (self.at, self.line_id, self.cwd, self.repository), is_final)
 
     def end_reply(self, handed_back: bool) -> None:
         reply = self._replies.pop((self.session_id, self.agent_id), None)
@@ -164,12 +163,12 @@ class Recorder:
         is_timed = len(reply.message_id) < UNIQUE_ID_CHARS
         # A subagent's file may begin with a copy of its parent's.
         if is_timed or self._is_new(self.session_id, events.STOP, reply.message_id):
-            now = self.at, self.line_id
-            self.at, self.line_id = reply.at, reply.line_id
+            now = self.at, self.line_id, self.cwd, self.repository
+            self.at, self.line_id, self.cwd, self.repository = reply.position
             name = events.SUBAGENT_STOP if self.agent_id else events.STOP
             tokens = self._context_tokens(self.session_id, reply.message_id)
             self.note(name, reply.message_id, is_timed, reply=reply_excerpt(reply.text) or None, context_tokens=tokens)
-            self.at, self.line_id = now
+            self.at, self.line_id, self.cwd, self.repository = now
 
     def drop_reply(self) -> None:
         """The agent was made to go on, so its last words were no hand-back."""
