@@ -9,7 +9,14 @@ import tomllib
 
 import pytest
 from conftest import REAL_ENVIRONMENT
-from machine import CHECKOUT
+from hypothesis import given
+from hypothesis import strategies as st
+from machine import CHECKOUT, failed_edit
+
+from kibitzer.errors import KibitzerError
+from kibitzer.install.edits import Edits
+from kibitzer.install.json_text import rewritten
+from kibitzer.sources.documents import parse_json
 
 SETTINGS = ".claude/settings.local.json"
 FOREIGN = {
@@ -49,7 +56,7 @@ def test_switching_to_per_call_replaces_the_batch_hook(machine):
     assert {len(groups) for groups in hooks.values()} == {1}
 
 
-@pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini", "copilot"])
 @pytest.mark.parametrize("scope", [[], ["--user"]])
 def test_uninstall_leaves_no_file_behind(machine, host, scope):
     def contents():
@@ -88,6 +95,146 @@ def test_comments_in_a_toml_file_survive(machine):
     assert tomllib.loads(path.read_text())["mcp_servers"].keys() == {"other", "kibitzer"}
     machine.run("uninstall")
     assert path.read_text().strip() == original.strip()
+
+
+COMMENTED = """\
+// mine
+{
+  "ui": { "theme": "Dracula" /* dark */ },
+  "docs": "https://example.com/a//b",
+  "hooks": {
+    "AfterTool": [
+      { "hooks": [{ "type": "command", "command": "fmt" }] } // after every tool
+    ]
+  } // the end
+}
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_comments_in_json_settings_survive_init_and_uninstall(machine, newline):
+    path = machine.write(".gemini/settings.json", original := COMMENTED.replace("\n", newline).encode())
+    machine.run("init", "--host", "gemini", "--mcp")
+    assert len(parse_json(path.read_text())["hooks"]["AfterTool"]) == 2
+    assert hooks_verdicts(machine, "gemini")[0] == "ok"
+    machine.run("uninstall")
+    assert path.read_bytes() == original
+
+
+def test_comments_are_refused_where_the_host_would_skip_the_file(machine):
+    machine.write(SETTINGS, "{\n  // mine\n}")
+    assert "line 2, column 3: the agent does not allow comments" in machine.run("init", code=1).stderr
+
+
+NAMES = st.sampled_from(["a", "b", "c", "é//"])
+VALUES = st.recursive(
+    st.integers(0, 2) | NAMES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=3)
+)
+TABLES = st.dictionaries(NAMES, VALUES, max_size=3)
+
+
+@given(TABLES, TABLES, st.sampled_from(["\n", " // note\n", " /* note */\n", " /* note */ ", ""]))
+def test_json_text_can_be_rewritten_to_any_value(before, after, line_end):
+    text = "// kept\n" + json.dumps(before, indent=2).replace("\n", line_end)
+    result = rewritten(text, before, after)
+    assert parse_json(result) == after
+    assert result.startswith("// kept\n")
+
+
+def hooks_rows(machine, host, **options):
+    return [row for row in machine.rows("doctor", "--host", host, code=None, **options) if row["check"] == "hooks"]
+
+
+def hooks_verdicts(machine, host, **options):
+    return [row["status"] for row in hooks_rows(machine, host, **options)]
+
+
+@pytest.mark.parametrize(
+    ("host", "off_file", "off", "on_file", "on"),
+    [
+        ("claude", "~/.claude/settings.json", '{"disableAllHooks": true}', ".claude/settings.json", "true>false"),
+        ("codex", "~/.codex/config.toml", "features.codex_hooks = false", ".codex/config.toml", "false>true"),
+        ("gemini", "~/.gemini/settings.json", '{"hooksConfig": {"disabled": ["kibitzer"]}}', None, None),
+        ("copilot", "~/.copilot/settings.json", '// off\n{"disableAllHooks": true}', None, None),
+    ],
+)
+def test_doctor_names_the_switch_that_decides(machine, host, off_file, off, on_file, on):
+    machine.run("init", "--host", host)
+    path = machine.write(machine.user / off_file[2:], off)
+    assert any(f"{path} switches the hooks off" in row["detail"] for row in hooks_rows(machine, host))
+    if on_file:
+        machine.write(on_file, off.replace(*on.split(">")))
+        assert "fault" not in hooks_verdicts(machine, host)
+
+
+def test_worktrees_and_subfolders_are_wired_where_the_host_looks(machine):
+    machine.write(".git/worktrees/topic/commondir", "../..\n")
+    topic = machine.write(machine.folder / "topic/.git", f"gitdir: {machine.project}/.git/worktrees/topic\n").parent
+    web = machine.write("web/index.html", "").parent
+    for host in ("codex", "gemini"):
+        machine.run("init", "--host", host)
+    assert "only if" in hooks_rows(machine, "codex", cwd=topic)[0]["detail"]
+    assert "does not read" in hooks_rows(machine, "gemini", cwd=web)[0]["detail"]
+
+    for host, folder in (("codex", topic), ("gemini", web)):
+        machine.run("init", "--host", host, cwd=folder)
+        assert hooks_verdicts(machine, host, cwd=folder)[0] == "ok"
+        machine.run("uninstall", "--host", host, cwd=folder)
+        assert not list(machine.folder.rglob(f".{host}/*.json"))
+
+
+def test_hooks_from_the_first_release_work_and_doctor_says_what_they_lack(machine):
+    machine.run("init")
+    settings = json.loads((machine.project / SETTINGS).read_text())
+    del settings["hooks"]["PermissionRequest"]
+    machine.write(SETTINGS, json.dumps(settings))
+    [row] = hooks_rows(machine, "claude")
+    assert row["status"] == "warning"
+    assert "lacks PermissionRequest; run `kibitzer init` again" in row["detail"]
+    machine.run("init")
+    assert hooks_verdicts(machine, "claude") == ["ok"]
+
+
+def command_in(path, event):
+    [group] = json.loads(path.read_text())["hooks"][event]
+    return group["hooks"][0]["command"]
+
+
+def test_a_shared_setup_has_no_paths_is_silent_without_kibitzer_and_doubles_nothing(machine):
+    machine.run("init", "--shared")
+    machine.run("init")
+    shared = command_in(machine.project / ".claude/settings.json", "PostToolBatch")
+    assert "/" not in shared.replace("/dev/null", "")
+    bare = subprocess.run(shared, shell=True, input=bytes(1 << 20), capture_output=True, env={"PATH": os.defpath})
+    assert (bare.returncode, bare.stdout, bare.stderr) == (0, b"", b"")
+
+    batches = [machine.session().batch(failed_edit()) for _ in range(2)]
+    replies = [machine.hook(batch, command=command) for batch in batches for command in (shared, None)]
+    assert [bool(reply) for reply in replies] == [False, False, True, False]
+    assert machine.value("SELECT count(*) FROM hook_events") == 2
+    assert "uninstall --shared" in machine.run("uninstall").stderr
+    machine.run("uninstall", "--shared")
+    assert not (machine.project / ".claude").exists()
+
+
+def test_a_personal_init_leaves_a_committed_file_alone(machine):
+    machine.run("init", "--host", "gemini", "--shared")
+    committed = (path := machine.project / ".gemini/settings.json").read_bytes()
+    machine.run("init", "--host", "gemini")
+    assert "--user" in machine.run("init", "--host", "gemini", "--mcp", code=2).stderr
+    machine.run("uninstall")
+    assert path.read_bytes() == committed
+
+
+def test_a_read_only_file_is_refused_before_any_is_written(machine, monkeypatch):
+    locked = machine.write(".mcp.json", "{}")
+    edits = Edits()
+    for path in (machine.project / SETTINGS, locked):
+        edits.table(path)["new"] = 1
+    monkeypatch.setattr(os, "access", lambda path, _: path != locked)  # root may write anywhere
+    with pytest.raises(KibitzerError, match=r"\.mcp\.json is read-only"):
+        edits.commit(private=machine.state)
+    assert not (machine.project / SETTINGS).exists()
 
 
 def test_uninstall_names_the_hooks_that_remain(machine):

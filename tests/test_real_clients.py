@@ -1,4 +1,4 @@
-"""Claude Code, Codex and Gemini CLI from npm, against the loopback mock."""
+"""Claude Code, Codex, Gemini CLI and Copilot CLI from npm, against the loopback mock."""
 
 import json
 
@@ -17,10 +17,16 @@ ALLOWED = [
 HEADLESS = ["-p", "Fix the bug", "--model", "sonnet", *ALLOWED]
 CODEX = ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "Fix the bug"]
 GEMINI = ["-p", "Fix the bug", "--approval-mode", "yolo", "-m", "gemini-2.5-pro"]
+COPILOT = ["-p", "Fix the bug", "--allow-all"]
 CALLS = "SELECT tool_name, outcome FROM tool_calls ORDER BY sequence_number"
+BY_THREAD = """
+    SELECT agent_id IS NULL, list(tool_name || ' ' || outcome ORDER BY sequence_number)
+    FROM tool_calls GROUP BY agent_id ORDER BY 1 DESC
+"""
+HOSTS = ["claude", "codex", "gemini", "copilot"]
 
 
-def use(name, **arguments):
+def use(name, /, **arguments):
     return [{"name": name, "input": arguments}]
 
 
@@ -165,7 +171,70 @@ def test_gemini_hears_advice_on_the_first_call_that_can_carry_it(machine, drive)
     assert machine.value("SELECT max(prompt_number) FROM tool_calls") == 1
 
 
-@pytest.mark.parametrize("kind", ["codex", "gemini"])
+def test_copilot_hears_advice_once_though_it_also_runs_claude_codes_hooks(machine, drive):
+    path = str(machine.write("a.py", SOURCE))
+    for host in ("claude", "copilot"):
+        machine.run("init", "--host", host)
+    misses = [use("edit", path=path, old_str=old, new_str="x") for old in ("nope", "nor this")]
+    task = use("task", description="Look", prompt="SUBTASK", agent_type="general-purpose", name="look", mode="sync")
+    turns = [*misses, use("view", path=path), use("bash", command="exit 3", description="Fail"), task]
+    conversation = drive("copilot", COPILOT, turns, threads={"SUBTASK": [use("glob", pattern="*.py")]})
+
+    assert conversation.first_with("[kibitzer] 2 edits of a.py failed") == 2
+    assert conversation.requests[-1].count("[kibitzer] 2 edits") == 1
+    assert machine.sql("SELECT host, followed FROM coach_suggestions") == [("copilot", True)]
+    for _ in ("live", "merged with the transcript"):
+        assert machine.sql("SELECT host, prompts FROM sessions") == [("copilot", 1)]
+        assert machine.sql(BY_THREAD) == [
+            (True, ["edit error", "edit error", "view ok", "bash error", "task ok"]),
+            (False, ["glob ok"]),
+        ]
+        assert machine.value("SELECT count(*) FROM model_turns") == len(conversation.requests)
+        machine.run("import")
+
+
+def test_a_gemini_subagent_is_a_thread_of_its_own(machine, drive):
+    machine.write("a.py", SOURCE)
+    machine.run("init", "--host", "gemini")
+    read = use("read_file", file_path="a.py")
+    delegated = [use("invoke_agent", agent_name="generalist", prompt="Look"), read]
+    drive("gemini", GEMINI, [read, *delegated, use("complete_task", result={"response": "Fine"})])
+
+    for _ in ("live", "merged with the transcript"):
+        assert machine.sql(BY_THREAD) == [
+            (True, ["read_file ok", "invoke_agent ok"]),
+            (False, ["read_file ok", "complete_task ok"]),
+        ]
+        machine.run("import")
+
+
+def shell(kind, command):
+    """A host's headless arguments, and a turn that runs a command there."""
+    return {
+        "claude": (HEADLESS, use("Bash", command=command)),
+        "codex": (CODEX, script(f"tools.exec_command({{cmd: {json.dumps(command)}}})")),
+        "gemini": (GEMINI, use("run_shell_command", command=command)),
+        "copilot": (COPILOT, use("bash", command=command, description="Run")),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", HOSTS)
+def test_tokens_and_times_are_known_live_and_import_adds_no_response(machine, drive, kind):
+    machine.run("init", "--host", kind, "--shared")
+    arguments, sleep = shell(kind, "sleep 1")
+    drive(kind, arguments, [shell(kind, "sleep 0.3")[1], sleep, "All fixed."])
+
+    responses = "SELECT turn_id, input_tokens, output_tokens, cache_read_tokens FROM model_turns ORDER BY ALL"
+    live = machine.sql(responses)
+    assert len(live) == 3
+    [(context, duration)] = machine.sql("SELECT context_tokens, duration_ms FROM tool_calls WHERE sequence_number = 2")
+    assert context == (420 if kind in ("claude", "copilot") else 100)
+    assert duration >= 900
+    machine.run("import")
+    assert machine.sql(responses) == live
+
+
+@pytest.mark.parametrize("kind", ["codex", "gemini", "copilot"])
 def test_parallel_calls_that_are_reported_one_by_one_are_one_turn(machine, drive, kind):
     names = [machine.write(f"m{number}.py", SOURCE).name for number in range(6)]
     machine.run("init", "--host", kind)
@@ -173,8 +242,11 @@ def test_parallel_calls_that_are_reported_one_by_one_are_one_turn(machine, drive
         reads = [f"tools.exec_command({{cmd: 'cat {name}'}})" for name in names]
         conversation = drive(kind, CODEX, [script(f"Promise.all([{', '.join(reads[:5])}])"), script(reads[5])])
     else:
-        reads = [use("read_file", file_path=name)[0] for name in names]
-        conversation = drive(kind, GEMINI, [reads[:5], reads[5:]])
+        paths = [str(machine.project / name) for name in names]
+        reads = [
+            (use("view", path=path) if kind == "copilot" else use("read_file", file_path=path))[0] for path in paths
+        ]
+        conversation = drive(kind, COPILOT if kind == "copilot" else GEMINI, [reads[:5], reads[5:]])
 
     assert conversation.first_with("[kibitzer]") is None
     for _ in ("live", "merged with the transcript"):
@@ -215,16 +287,12 @@ def test_lessons_in_an_interactive_claude_code(machine, drive):
     assert machine.sql("SELECT topic, level, angle FROM lessons") == [("python", "junior", "pitfall: KeyError")]
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("kind", HOSTS)
 def test_lessons_stay_silent_in_a_headless_run(machine, drive, kind):
     machine.write("pyproject.toml", "")
     machine.run("init", "--lessons", "--host", kind)
     machine.configure(EAGER.replace("= 2", "= 1"))
-    arguments, call = {
-        "claude": (HEADLESS, use("Bash", command="python -V")),
-        "codex": (CODEX, script('tools.exec_command({cmd: "python -V"})')),
-        "gemini": (GEMINI, use("run_shell_command", command="python -V")),
-    }[kind]
+    arguments, call = shell(kind, "python -V")
     conversation = drive(kind, arguments, [call])
 
     assert conversation.first_with("lessons switched on") is None

@@ -67,7 +67,7 @@ def init(
         bring_up_to_date(home)
     if lessons:
         renew_profile()
-    where = "all your projects" if user else place.root
+    where = "all your projects" if user else target.folder
     click.echo(f"Kibitzer coaches {host.facts.title} in {where}, from its next session on.")
     if shared:
         click.echo(f"Commit {target.hooks_file}. It does nothing for a colleague without `kibitzer` on PATH.")

@@ -50,6 +50,12 @@ class Target:
         return self.settings.hooks_files(self.scope)[0]
 
     @property
+    def folder(self) -> Path:
+        """Where a project's hooks apply."""
+        is_local = self.hooks_file.is_relative_to(self.folders.cwd)
+        return self.folders.cwd if is_local else self.folders.root
+
+    @property
     def skill_file(self) -> Path:
         skills = self.host.facts.skills["user" if self.scope == "user" else "project"]
         return self.settings.path(skills) / "kibitzer-lessons" / "SKILL.md"

@@ -127,7 +127,7 @@ class SessionTranscripts:
         if is_compaction(event):
             follower.latest.pop(event.agent_id, None)
         if latest := follower.latest.get(event.agent_id):
-            payload.context_tokens = follower.context_tokens(event.agent_id)
+            payload.context_tokens = follower.context_tokens(latest, payload.message_id)
             payload.model = payload.model or latest.model
         if event.event_name == events.STOP and not payload.reply and (said := follower.replies.get(None)):
             payload.reply = reply_excerpt(said)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from kibitzer.sources import events, jobs
+from kibitzer.sources import events, jobs, lines
 from kibitzer.sources.events import Call, Event
 from kibitzer.sources.hosts.base import Arrival, Host, identify
 from kibitzer.sources.outcomes import proves_failure
@@ -33,6 +33,8 @@ class Claude(Host):
             jobs.recognise(payload, response)
             if job := text(lookup(raw, ("tool_response",)), "backgroundTaskId"):
                 payload.job, payload.is_pending = job, True
+        if payload.calls and not payload.model and (paths := self.transcripts(raw, event)):
+            payload.model = _transcript_model(paths[-1], event.agent_id)
         payload.model = payload.model or (text(raw, "to_model") if event.event_name == "PostModelSwitch" else None)
         return event
 
@@ -67,3 +69,13 @@ def _response(raw: Raw) -> str:
     # An edit's response holds the whole file, and a duration would make equal results differ.
     unwanted = ("originalFile", "original_file", "updated_file", "durationMs")
     return json.dumps({key: value for key, value in response.items() if key not in unwanted})
+
+
+def _transcript_model(path: Path, agent_id: str | None) -> str | None:
+    """Clients before 2.1.358 name the model only there."""
+    for line in lines.last_records(str(path), b'"assistant"'):
+        if line.get("type") == "assistant" and bool(line.get("isSidechain")) == bool(agent_id):
+            name = text(lookup(line, ("message",)), "model")
+            if name != "<synthetic>":
+                return name
+    return None

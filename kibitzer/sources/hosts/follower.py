@@ -78,9 +78,11 @@ class Follower(Recorder):
         taken, self._changed = [msgspec.structs.replace(row) for row in self._changed.values()], {}
         return taken
 
-    def context_tokens(self, agent_id: str | None) -> int | None:
-        row = self.latest.get(agent_id)
-        return self._context_tokens(self.session_id, row.message_id) if row else None
+    def context_tokens(self, latest: Usage, turn: str | None) -> int | None:
+        """Those of a turn's own response, if that has been written."""
+        return self._context_tokens(self.session_id, turn or "") or self._context_tokens(
+            self.session_id, latest.message_id
+        )
 
     def records(self, path: Path, decoder: "msgspec.json.Decoder[Record]") -> Iterator[Record]:
         """Never ends. At the end of the file it is "full", so that the reader pauses on a blank line."""
