@@ -109,3 +109,32 @@ def test_the_prompt_lists_tables_survives_errors_and_keeps_history(machine):
     os.close(ours)
     assert all(text in shown for text in (b"coach_suggestions", b"seen_live", b"Binder Error", b" 42"))
     assert "answer" in machine.home.sql_history.read_text()
+
+
+@pytest.mark.parametrize("output_format", ["table", "json", "csv", "markdown"])
+def test_no_format_sends_control_characters_to_a_terminal(machine, output_format):
+    ours, theirs = pty.openpty()
+    query = "SELECT 'a' || chr(27) || ']0;b' || chr(155) || 'c' AS text, [chr(155)] AS list"
+    command = [sys.executable, "-m", "kibitzer", "sql", query, "--format", output_format]
+    subprocess.run(command, stdout=theirs, env=machine.env | {"TERM": "dumb"}, check=True)
+    shown = os.read(ours, 65536).decode()
+    os.close(ours), os.close(theirs)
+    assert "]0;b" in shown
+    assert not {"\x1b", "\x9b"} & set(shown)
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["sql", "SELECT 1"], ["sql", "FROM range(100000)", "--format", "csv"]], ids=str
+)
+def test_a_closed_pipe_ends_a_command_quietly(machine, arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "kibitzer", *arguments]
+    assert subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=machine.env).stderr == b""
+    os.close(writer)
+
+
+def test_listing_lessons_does_not_load_duckdb(machine):
+    imported = machine.run("lessons", "list", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "kibitzer.store.lesson_log" in imported
+    assert "duckdb" not in imported

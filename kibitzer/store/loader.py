@@ -33,7 +33,7 @@ def load(home: Home, folders: Sequence[Path], reader: str) -> tuple[int, int, in
         store.execute("SET VARIABLE reader = ?", [reader])
         store.execute("SET VARIABLE no_result = ?", [NO_RESULT])
         store.execute(sql("store/load_import"))
-        _drop_empty_sessions(store)
+        _drop_emptied_sessions(store)
         add_imported(home, store, folders)
         derive_again(home, store, project_rows.place_stored(store, projects))
         after = _totals(store)
@@ -41,11 +41,10 @@ def load(home: Home, folders: Sequence[Path], reader: str) -> tuple[int, int, in
     return max(after[0] - before[0], 0), max(after[1] - before[1], 0), forgotten
 
 
-def _drop_empty_sessions(store: Connection) -> None:
-    """Those that turned out to be another's subagent."""
-    empty = tables.fetch_column(store, "SELECT session_id FROM dropped EXCEPT SELECT session_id FROM hook_events")
-    for table in ["touched", *tables.fetch_column(store, sql("store/tables_with"), [["session_id"]])] if empty else []:
-        store.execute(f"DELETE FROM {table} WHERE list_contains(?, session_id)", [empty])
+def _drop_emptied_sessions(store: Connection) -> None:
+    if tables.fetch_column(store, "FROM emptied"):
+        for table in tables.fetch_column(store, sql("store/tables_with"), [["session_id"]]):
+            store.execute(f"DELETE FROM {table} WHERE session_id IN (FROM emptied)")
 
 
 def _totals(store: Connection) -> tuple[int, int]:

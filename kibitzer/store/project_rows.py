@@ -26,8 +26,6 @@ def learn_from_staged(store: Connection, projects: Projects) -> None:
         # Below the root, it may have been a deleted clone of something else.
         if place["repository"] and (is_gone or place["was_at_root"]):
             projects.add_repository(folder, repository_name(place["repository"]))
-        elif place["pushed_to"] and is_gone and not projects.folders[folder].repositories:
-            projects.add_repository(folder, repository_name(place["pushed_to"]))
 
 
 def place_staged(store: Connection, projects: Projects) -> None:

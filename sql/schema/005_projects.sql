@@ -27,3 +27,10 @@ ALTER TABLE forgotten ADD COLUMN cuts_sessions BOOLEAN;
 COMMENT ON COLUMN forgotten.cuts_sessions IS 'Whether it also covers the start of a session that went on past up_to';
 -- 0.1.0 let a date ahead cover sessions that were yet to come.
 UPDATE forgotten SET up_to = now() WHERE kind IN ('project', 'everything') AND up_to > now();
+
+-- 0.1.0 made an empty session, dated 1970, of a file that was no transcript.
+CREATE TEMP TABLE no_sessions AS
+SELECT session_id FROM sessions WHERE year(ended_at) = 1970 AND calls = 0 AND prompts = 0 AND NOT seen_live;
+DELETE FROM hook_events WHERE session_id IN (FROM no_sessions);
+DELETE FROM sessions WHERE session_id IN (FROM no_sessions);
+DROP TABLE no_sessions;

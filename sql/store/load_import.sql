@@ -27,7 +27,12 @@ id IN (SELECT hash FROM forgotten WHERE kind = 'event')
 OR coalesce(happened_at <= (SELECT up_to FROM forgotten_up_to AS limits WHERE limits.session_id = session), false);
 
 CREATE OR REPLACE TEMP TABLE staged_threads AS
-SELECT session_id, coalesce(agent_id, '') AS agent, min(received_at) AS first_at, max(received_at) AS last_at
+SELECT
+    session_id,
+    coalesce(agent_id, '') AS agent,
+    min(received_at) AS first_at,
+    max(received_at) AS last_at,
+    arg_max(rowid, received_at) AS last_row
 FROM staged_hook_events
 GROUP BY ALL;
 
@@ -55,6 +60,14 @@ DELETE FROM model_turns USING misread
 WHERE model_turns.session_id = misread.session_id AND coalesce(agent_id, '') = agent
     AND (responded_at BETWEEN first_at AND last_at OR year(responded_at) = 1970);
 
+-- These turned out to be another session's subagents.
+CREATE OR REPLACE TEMP TABLE emptied AS
+SELECT session_id FROM dropped
+EXCEPT SELECT session_id FROM hook_events WHERE session_id IN (SELECT session_id FROM dropped)
+EXCEPT SELECT session_id FROM staged_sessions;
+
+DELETE FROM model_turns WHERE session_id IN (FROM emptied);
+
 CREATE OR REPLACE TEMP MACRO results_in(payload) AS
 coalesce(json_array_length(payload, '$.tool_calls'), 0)
 - len(list_filter(payload ->> '$.tool_calls[*].tool_response', lambda result: result = getvariable('no_result')));
@@ -64,17 +77,35 @@ SELECT
     rowid AS row_id,
     event_id,
     session_id AS owner,
+    coalesce(agent_id, '') AS agent,
+    event_name,
+    received_at AS stored_at,
     hash(received_at, payload) AS content,
-    results_in(payload) AS results,
-    max(received_at) FILTER (event_name = 'PostToolBatch') OVER (PARTITION BY session_id, agent_id) AS last_call_at
+    results_in(payload) AS results
 FROM hook_events
 WHERE origin = 'import'
     AND (session_id IN (SELECT session_id FROM staged_threads) OR event_id IN (SELECT event_id FROM staged_hook_events));
 
+-- An older or shorter copy ends before what is stored does. Its last event is timed as it was stored, since a
+-- transcript without times is dated by its file. An earlier release may have stored more after the last call.
+CREATE OR REPLACE TEMP TABLE behind AS
+SELECT copy.session_id, copy.agent
+FROM staged_threads AS copy
+JOIN staged_hook_events AS last ON last.rowid = copy.last_row
+LEFT JOIN stored_events AS twin ON twin.event_id = last.event_id AND twin.owner = copy.session_id
+JOIN (
+    SELECT owner, agent, max(stored_at) AS ended_at
+    FROM stored_events
+    WHERE event_name = 'PostToolBatch' OR owner NOT IN (SELECT session_id FROM misread)
+    GROUP BY ALL
+) AS thread ON thread.owner = copy.session_id AND thread.agent = copy.agent
+WHERE results_in(last.payload) < twin.results
+    OR if(copy.session_id IN (SELECT session_id FROM misread), last_at, coalesce(stored_at, last_at)) < ended_at;
+
 CREATE OR REPLACE TEMP TABLE wanted AS
 SELECT staged.rowid AS row_id, event_id, staged.session_id, stored.row_id AS replaces
 FROM staged_hook_events AS staged
-JOIN staged_threads AS copy ON copy.session_id = staged.session_id AND copy.agent = coalesce(agent_id, '')
+LEFT JOIN behind ON behind.session_id = staged.session_id AND behind.agent = coalesce(agent_id, '')
 LEFT JOIN stored_events AS stored USING (event_id)
 LEFT JOIN sessions AS known ON known.session_id = staged.session_id
 LEFT JOIN (SELECT session_id AS id, max(ended_at) AS ended_at FROM staged_sessions GROUP BY ALL) AS span
@@ -84,8 +115,8 @@ WHERE NOT is_forgotten(event_id, staged.session_id, received_at)
         WHEN stored.row_id IS NULL THEN true
         -- Under another session, it is a fork's copy.
         WHEN owner <> staged.session_id OR content = hash(received_at, payload) THEN false
-        -- A turn that was stored half finished is replaced, but not from an older or shorter copy.
-        ELSE results_in(payload) >= results AND copy.last_at >= coalesce(last_call_at, copy.last_at)
+        -- A turn that was stored half finished is replaced.
+        ELSE behind.session_id IS NULL AND results_in(payload) >= results
     END
 -- Of a session and its fork, the one that a hook saw, or else the one that ended first, owns what they share.
 QUALIFY row_number() OVER (PARTITION BY event_id ORDER BY known.seen_live IS NOT true, span.ended_at, staged.rowid) = 1;
@@ -93,7 +124,8 @@ QUALIFY row_number() OVER (PARTITION BY event_id ORDER BY known.seen_live IS NOT
 DELETE FROM hook_events WHERE rowid IN (SELECT replaces FROM wanted);
 INSERT INTO hook_events FROM staged_hook_events WHERE rowid IN (SELECT row_id FROM wanted);
 
-CREATE OR REPLACE TEMP TABLE touched AS SELECT session_id FROM wanted UNION SELECT session_id FROM misread;
+CREATE OR REPLACE TEMP TABLE touched AS
+SELECT session_id FROM wanted UNION SELECT session_id FROM misread EXCEPT FROM emptied;
 
 CREATE OR REPLACE TEMP TABLE fresh AS
 SELECT session_id FROM staged_sessions GROUP BY ALL HAVING count(*) = 1

@@ -1,15 +1,7 @@
 -- Where each staged session worked, and what its transcript says of those folders.
 CREATE OR REPLACE TEMP TABLE staged_places AS
 WITH events AS (
-    SELECT
-        session_id,
-        received_at,
-        payload ->> ['project', 'root', 'cwd', 'git_branch', 'repository'] AS found,
-        -- What `git push` printed, unless the command went elsewhere first.
-        CASE
-            WHEN contains(payload, 'git push') AND NOT regexp_matches(payload, '\b(cd|pushd) ')
-                THEN regexp_extract(payload, 'To ([^\s"\\]+[:/][\w.-]+/[\w.-]+)\.git\b', 1)
-        END AS pushed_to
+    SELECT session_id, received_at, payload ->> ['project', 'root', 'cwd', 'git_branch', 'repository'] AS found
     FROM staged_hook_events
 ),
 
@@ -21,8 +13,7 @@ places AS (
         min(received_at) AS since,
         bool_or(found[3] = found[2]) AS was_at_root,
         arg_min(found[4], received_at) FILTER (found[4] NOT IN ('', 'HEAD')) AS branch,
-        arg_min(found[5], received_at) AS repository,
-        min(pushed_to) FILTER (pushed_to <> '' AND contains(lower(found[1]), lower(parse_filename(pushed_to)))) AS pushed_to
+        arg_min(found[5], received_at) AS repository
     FROM events
     WHERE found[1] IS NOT NULL
     GROUP BY ALL
@@ -30,6 +21,6 @@ places AS (
 
 -- A host names the repository once, and does not take it back when the agent moves on to another.
 SELECT * REPLACE (
-    CASE WHEN row_number() OVER (PARTITION BY session_id, repository ORDER BY since) = 1 THEN repository END AS repository
+    if(row_number() OVER (PARTITION BY session_id, repository ORDER BY since) = 1, repository, NULL) AS repository
 )
 FROM places;
