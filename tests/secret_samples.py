@@ -125,7 +125,10 @@ COMMANDS = [
         kubeadm join 10.0.0.1:6443 @@
         """,
     ),
-    (HEX[:1], "./ping shpat_@@\n./ping key-@@\n./ping SK@@\n./ping @@-us21\ncurl https://rpc.example.test/v3/@@"),
+    (
+        HEX[:1],
+        "./ping shpat_@@\n./ping key-@@\n./ping xoxb-1234-@@\n./ping maps=@@\n./ping SK@@\n./ping @@-us21\ncurl https://rpc.example.test/v3/@@",
+    ),
 ]
 
 PROMPTS = [

@@ -39,6 +39,12 @@ def test_the_lines_that_differ_are_kept(arguments, removed, added):
     assert (found.removed, found.added) == (removed, added)
 
 
+@pytest.mark.parametrize(("name", "added"), [("DB_PASSWORD", "[redacted]"), ("DB_HOST", "  value: marzipan")])
+def test_a_changed_value_is_judged_with_the_name_above_it(name, added):
+    old = f"- name: {name}\n  value: "
+    assert change({"old_string": old + "quince", "new_string": old + "marzipan"}).added == added
+
+
 def test_a_large_edit_is_cut_short_but_counted_in_full():
     found = change({"old_string": CONTEXT, "new_string": CONTEXT.upper()})
     assert (found.removed, found.added) == (CONTEXT[:1000] + "…", CONTEXT.upper()[:1000] + "…")
@@ -47,4 +53,4 @@ def test_a_large_edit_is_cut_short_but_counted_in_full():
 
 def test_a_prompt_keeps_its_start_and_a_reply_its_end():
     assert prompt_excerpt("<ide_selection>a</ide_selection>\n" + CONTEXT) == CONTEXT[:2000] + "…"
-    assert reply_excerpt(CONTEXT) == CONTEXT.rstrip()[-2000:]
+    assert reply_excerpt(CONTEXT) == CONTEXT.rstrip()[-1000:]

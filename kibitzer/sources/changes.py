@@ -5,15 +5,17 @@ from typing import Any
 
 from kibitzer.sources.events import Change
 from kibitzer.sources.redact import excerpt, redact, well_formed
+from kibitzer.sources.secrets.words import MARK
 
 MAX_CHANGE_CHARS = 1000
-_MAX_RENAME_CHARS = 8000
+_MAX_READ_CHARS = 8000
 # What the hosts and the common MCP file servers call the text before and after.
 _OLD_KEYS = ("old_string", "old_str", "oldText", "old_text")
 WHOLE_FILE_KEYS = ("content", "contents", "new_source", "file_text")
 _NEW_KEYS = ("new_string", "new_str", "newText", "new_text", *WHOLE_FILE_KEYS)
 EDIT_KEYS = frozenset({*_NEW_KEYS, "edits"})
 _COMMENT = re.compile(r"\s*+(?:$|//|/\*|\*[ /]|\*$|# |#$|-- )")
+_VALUE_LINE = re.compile(r"""(?m)^[ \t]*+["']?value["']?: """)
 _WORD = re.compile(r"(\w+)")
 
 
@@ -25,12 +27,21 @@ def change_of(arguments: dict[str, Any]) -> Change:
     removed, added = _differing(old_lines, new_lines)
     only_comments = bool(removed or added) and all(map(_COMMENT.match, removed + added))
     change = Change(0 if only_comments else max(len(set(removed)), len(set(added)), 1))
-    change.added = excerpt("\n".join(added), MAX_CHANGE_CHARS) or None
-    change.removed = excerpt("\n".join(removed), MAX_CHANGE_CHARS) or None
-    is_comparable = len(old_lines) == len(new_lines) and len(old) + len(new) < _MAX_RENAME_CHARS
+    change.added = _excerpt(added, new)
+    change.removed = _excerpt(removed, old)
+    is_comparable = len(old_lines) == len(new_lines) and len(old) + len(new) < _MAX_READ_CHARS
     if is_comparable and (swap := _only_swap(old_lines, new_lines)) and redact(both := f"{old}\n{new}") == both:
         change.renamed_from, change.renamed_to = (well_formed(name[:100]) for name in swap)
     return change
+
+
+def _excerpt(lines: list[str], whole: str) -> str | None:
+    """A line such as `value: opensesame` is known for a secret only by the line before it, which may not differ."""
+    text = "\n".join(lines)
+    if "value" in text and _VALUE_LINE.search(text):
+        redacted = set(redact(whole[:_MAX_READ_CHARS]).split("\n"))
+        text = "\n".join(MARK if _VALUE_LINE.match(line) and line not in redacted else line for line in lines)
+    return excerpt(text, MAX_CHANGE_CHARS) if text else None
 
 
 def _text(arguments: dict[str, Any], keys: tuple[str, ...]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import islice, pairwise
 from typing import Any, TypeVar
 from zlib import crc32
@@ -20,7 +20,7 @@ from kibitzer.sources.secrets.words import MARK, is_plain
 
 MAX_COMMAND_CHARS = 8000
 MAX_PROMPT_CHARS = 2000
-MAX_REPLY_CHARS = 2000
+MAX_REPLY_CHARS = 1000
 _MAX_PATH_CHARS = 1000
 _MAX_VALUE_CHARS = 200
 _MAX_ITEMS = (20, 30, 4)  # of a table or list, by its depth
@@ -41,7 +41,8 @@ def trim_call(call: AnyCall, arguments: object, response: str) -> AnyCall:
     given = arguments if isinstance(arguments, dict) else {"input": arguments}
     call.tool_input = _trim_table(given, 0)
     # The model words its description differently each time; that does not make it another call.
-    call.input_hash = _hash("\0".join(sorted([f"{k}={v}" for k, v in given.items() if k != "description"])))
+    named = sorted([f"{key}={value}" for key, value in given.items() if key != "description"])
+    call.input_hash = crc32("\0".join(named).encode("utf-8", "replace"))
     call.response_chars = len(response)
     if response and (call.is_error or "command" in given):
         call.tool_response = _telling_lines(response, call.is_error)
@@ -104,7 +105,7 @@ def _trimmer_by_name(key: str) -> Callable[[str], str]:
         return lambda text: MARK if is_secret(held, text) else excerpt(text, _MAX_VALUE_CHARS)
     if names_an_id(key):
         return lambda text: text if _ID.fullmatch(text) else excerpt(text, _MAX_VALUE_CHARS)
-    return lambda text: excerpt(text, _MAX_VALUE_CHARS)
+    return partial(excerpt, limit=_MAX_VALUE_CHARS)
 
 
 def _trim_keystrokes(typed: str) -> str:
@@ -148,13 +149,12 @@ def response_text(response: object) -> str:
     return "" if response is None else str(response)
 
 
-def _hash(text: str) -> int:
-    return crc32(text.encode("utf-8", "replace"))
-
-
 def _response_hash(response: str, failed: bool) -> int:
-    hashed = f"{response[:20_000]}\0{response[max(len(response) - 2000, 20_000) :] if len(response) > 20_000 else ''}"
-    return _hash(_times().sub("", hashed) if failed else hashed)
+    """Of its first 20,000 characters and its last 2,000."""
+    start, end = response[:20_000], response[20_000:][-2000:]
+    if failed:
+        start, end = _times().sub("", start), _times().sub("", end)
+    return crc32(b"\0" + end.encode("utf-8", "replace"), crc32(start.encode("utf-8", "replace")))
 
 
 def _trim_command(command: str) -> str:
@@ -168,7 +168,7 @@ def _trim_command(command: str) -> str:
 _ARGUMENT_TRIMMERS: dict[str, Callable[[str], str]] = {
     "command": _trim_command,
     "chars": _trim_keystrokes,
-    **dict.fromkeys(PATH_KEYS, lambda path: excerpt(path, _MAX_PATH_CHARS)),
+    **dict.fromkeys(PATH_KEYS, partial(excerpt, limit=_MAX_PATH_CHARS)),
     **dict.fromkeys(WHOLE_FILE_KEYS, lambda content: f"[{len(content)} characters]"),
 }
 
@@ -202,7 +202,8 @@ def _telling_lines(output: str, failed: bool) -> str:
         return ""
     starts = sorted({scanned.rfind("\n", 0, start) + 1 for _, start, _ in found})
     del starts[3:-2]
-    telling = [excerpt(scanned[start : start + 600].partition("\n")[0].strip(), 160) for start in starts]
+    lines = [scanned[start : start + 600].partition("\n")[0].strip() for start in starts]
+    telling = [excerpt(line, 160) for line in lines]
     return "\n".join([excerpt(output, 160), *telling, tail_excerpt(output, 160)] if failed else telling)
 
 

@@ -19,7 +19,8 @@ _NAME_BEFORE = re.compile(r"""(?<![\w-])([\w-]++)\\?["']?( ?[:=] ?| )\\?["']?$""
 _IN_URL = re.compile(r"""(?<!file)://[^\s"']*+$""")
 _FILE_ENDING = re.compile(r"(?:\.[a-z]{1,8})*?\.[a-z][a-z\d]{0,4}(?![\w.-])")
 _PREFIXED_HEX = re.compile(
-    r"(?:[A-Za-z]{2,10}(?:[_-][a-z\d]{1,6}){0,2}[_-]|[A-Z]{2}|dapi)[\da-f]{32,}+|[\da-f]{32}-us\d+"
+    r"(?:[A-Za-z][A-Za-z\d]{0,9}(?:[_-][A-Za-z\d]{1,6}){0,2}[_-]|[A-Z]{2}|dapi)"
+    r"(?=[\w-]{28})[\dA-Fa-f]{16}[\dA-Fa-f_-]*+|[\da-f]{32}-us\d+"
 )
 _PUBLIC_ID = re.compile(r"01[\dA-HJKMNP-TV-Z]{24}|c[a-z\d]{24}|AAAA[BCE][\w+/]++")  # ULID, CUID, public SSH key
 _PREFIX = re.compile(r"[A-Za-z\d]*+")
@@ -65,11 +66,14 @@ def _secrets_in(text: str, start: int, end: int) -> list[Span]:
 
 
 def _is_base64(word: str) -> bool:
-    return looks_random(word, 12) and not any(map(_is_part_of_a_path, re.split("[/_-]", word)))
+    """Base64 has short runs of small letters by chance. A path starts with a word, or has a longer one or a hash."""
+    first, pieces = word.lstrip("/").partition("/")[0], re.split("[/_-]", word[:400])
+    is_path = _is_word(first, 3) or any(_is_word(piece, 5) or is_hex(piece) for piece in pieces)
+    return not is_path and looks_random(word, 12)
 
 
-def _is_part_of_a_path(piece: str) -> bool:
-    return is_hex(piece) or (len(piece) >= 3 and piece.isalpha() and piece.islower() and not looks_random(piece, 3))
+def _is_word(piece: str, shortest: int) -> bool:
+    return len(piece) >= shortest and piece.isalpha() and piece.islower() and not looks_random(piece, shortest)
 
 
 def _is_secret_in_url(part: str, before: str) -> bool:
@@ -82,7 +86,7 @@ def _is_secret(word: str, before: str) -> bool:
     if named and names_an_id(named[1]) and (named[2] != " " or named[1][0] == "-" or named[1].lower() == "id"):
         return False
     if is_hex(word):
-        return bool(named and named[2] == "=" and len(word) >= _SHORTEST_HEX and named[1].isupper())
+        return bool(named and named[2] == "=" and len(word) >= _SHORTEST_HEX)
     prefix = _PREFIX.match(word)
     if (prefix and prefix[0].lower() in listed("names", "id_prefixes")) or before.endswith("h1:"):
         return False

@@ -12,12 +12,13 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from kibitzer.bundle import vocabulary
 from kibitzer.sources.secrets import assignments, programs, sentences
 from kibitzer.sources.secrets.names import is_stand_in
-from kibitzer.sources.secrets.words import Span, is_plain
+from kibitzer.sources.secrets.words import Span, is_plain, listed
 
 # A rule gets the text and where its cue starts and ends.
 Rule = Callable[[str, int, int], list[Span]]
 
 _URL_USER = re.compile(r"""(?P<user>[^\s:/@"']{0,200}+)(?::(?!\d{1,5}[/?])(?P<password>[^\s"']{1,200}))?@[\w$\[({]""")
+_TOKEN = re.compile(r"(?<![\w/.-])[\w.=+-]{19,4000}\w")
 _DSN_PASSWORD = re.compile(r"\w:([^\s:]++)$")
 _PRIVATE_KEY = re.compile(r"(?: BLOCK)?-----(?P<body>(?:[\w\s+/=:,\\]++|-(?!----))++)")
 
@@ -52,6 +53,13 @@ def _dsn_password(text: str, cue_start: int, _: int) -> list[Span]:
     return [found.span(1)] if found and not is_stand_in(found[1]) else []
 
 
+def _vendor_token(text: str, cue_start: int, cue_end: int) -> list[Span]:
+    """The prefix leaves no doubt, and the whole token goes even if dots divide it."""
+    found = _TOKEN.match(text, cue_start)
+    has_prefix = text[cue_start:cue_end] in listed("vendors", "prefixes")
+    return [found.span()] if found and has_prefix and not is_plain(text[cue_end : found.end()][:200]) else []
+
+
 def _private_key(text: str, _: int, cue_end: int) -> list[Span]:
     found = _PRIVATE_KEY.match(text, cue_end)
     is_start = found and "END" not in text[max(cue_end - 30, 0) : cue_end]
@@ -79,7 +87,7 @@ _RULES: list[tuple[str, Rule]] = [
 @cache
 def _cues() -> tuple[BytesAhoCorasick, list[list[Rule]]]:
     arguments = vocabulary("secrets")["programs"].items()
-    rules = _RULES.copy()
+    rules: list[tuple[str, Rule]] = [*_RULES, ("|".join(listed("vendors", "prefixes")).lower(), _vendor_token)]
     rules += [(names, partial(programs.argument, between)) for names, between in arguments]
     by_cue: dict[bytes, list[Rule]] = {}
     for cues, rule in rules:
