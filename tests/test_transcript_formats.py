@@ -222,7 +222,7 @@ def test_gemini_plan_mode_compaction_and_a_folder_known_by_its_hash(machine):
 def test_copilot(machine, per_response_tokens):
     text = made.as_lines(made.copilot(per_response_tokens))
     machine.write(machine.user / ".copilot/session-state/c1/events.jsonl", text)
-    machine.write(machine.user / ".copilot/session-state/c1/workspace.yaml", "id: c1")
+    machine.write(machine.user / ".copilot/session-state/c1/files/data.json", '{"a": 1}')
     assert "Skipped" not in machine.run("import").stderr
     assert machine.sql(SESSIONS) == [("c1", "copilot", made.FOLDER, 1)]
     assert machine.sql(CALLS) == [

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from kibitzer.sources.redact import well_formed
 
 Raw = dict[str, Any]
@@ -28,8 +30,10 @@ def first_value(start: bytes, key: str) -> str | None:
 
 
 def count(raw: Mapping[str, Any], key: str) -> int:
-    value = raw.get(key)
-    return value if isinstance(value, int) else 0
+    try:
+        return msgspec.convert(raw.get(key) or 0, int, strict=False)
+    except ValueError:
+        return 0
 
 
 def tables(given: object) -> list[Raw]:

@@ -91,7 +91,7 @@ class Follower(Recorder):
                 try:
                     yield decoder.decode(line)
                 except (ValueError, RecursionError):
-                    yield from lines._salvaged(line, decoder, self.skipped)
+                    yield from lines.salvaged(line, decoder, self.skipped)
             self._is_at_end = True
             yield decoder.decode(b"{}")
 

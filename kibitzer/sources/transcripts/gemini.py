@@ -68,10 +68,6 @@ def read_result(name: str, result: str, failed: bool) -> Result:
     return Result(output, failed)
 
 
-def plain_result(tool_name: str, result: str) -> tuple[str, bool]:
-    return read_result(tool_name, result, False)[:2]
-
-
 def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
     reader = _Reader(recorder)
     markers = [folder / ".project_root" for folder in path.parents[1:3]]
