@@ -9,7 +9,7 @@ import pytest
 from machine import bash, edit, read
 from transcripts import Transcript
 
-from kibitzer.engine.pattern import MAX_PATTERN_BYTES
+from kibitzer.engine.header import MAX_SQL_BYTES
 from kibitzer.files import MAX_TEXT_BYTES
 from kibitzer.hook.client import MAX_EVENT_BYTES
 
@@ -53,9 +53,7 @@ def test_redacting_and_masking_take_linear_time_on_repetitive_text():
     subprocess.run(f"{CAP}; exec {shlex.join([sys.executable, '-c', script])}", shell=True, check=True)
 
 
-@pytest.mark.parametrize(
-    ("name", "limit"), [("config.toml", MAX_TEXT_BYTES), ("patterns/large.sql", MAX_PATTERN_BYTES)]
-)
+@pytest.mark.parametrize(("name", "limit"), [("config.toml", MAX_TEXT_BYTES), ("patterns/large.sql", MAX_SQL_BYTES)])
 def test_a_file_past_its_limit_is_refused_unread(machine, name, limit):
     with machine.write(machine.state / name, "").open("wb") as file:
         file.truncate(5_000_000_000)  # sparse, and five times the cap

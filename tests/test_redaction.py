@@ -120,6 +120,7 @@ def test_a_look_alike_is_stored_as_it_is(text):
     ("command", "kept"),
     [
         ("DB_PASSWORD='a b' pytest -q && ls", "DB_PASSWORD='[redacted]' pytest -q && ls"),
+        ('PW="quince$(./draw 8)" make', 'PW="[redacted]$(./draw 8)" make'),
         ("(export PGPASSWORD=marzipan); make test", "(export PGPASSWORD=[redacted]); make test"),
         ("curl -d 'user=a&password=marzipan&x=1' h", "curl -d 'user=a&password=[redacted]&x=1' h"),
         ("echo MAPS=marzipan >> .env && npm test", "echo MAPS=[redacted] >> .env && npm test"),
@@ -129,7 +130,9 @@ def test_the_rest_of_a_command_stays(command, kept):
     assert stored({"command": command}).tool_input["command"] == kept
 
 
-@pytest.mark.parametrize("output", ["cat: .env: No such file or directory", "zsh: command not found: uv"])
+@pytest.mark.parametrize(
+    "output", ["cat: .env: No such file or directory", "zsh: command not found: uv", "ok=25 fail=1"]
+)
 def test_a_message_beside_a_secret_file_stays(output):
     assert stored({"command": "cat .env; uv run app"}, output).tool_response == output
 

@@ -38,11 +38,9 @@ AnyCall = TypeVar("AnyCall", bound=Call)
 
 def trim_call(call: AnyCall, arguments: object, response: str) -> AnyCall:
     """Fill in a call that has its name, id and error flag."""
-    given = arguments if isinstance(arguments, dict) else {"input": arguments}
+    given = _as_table(arguments)
     call.tool_input = _trim_table(given, 0)
-    # The model words its description differently each time; that does not make it another call.
-    named = sorted([f"{key}={value}" for key, value in given.items() if key != "description"])
-    call.input_hash = crc32("\0".join(named).encode("utf-8", "replace"))
+    call.input_hash = input_hash(given)
     call.response_chars = len(response)
     if response and (call.is_error or "command" in given):
         call.tool_response = _telling_lines(response, call.is_error)
@@ -53,6 +51,16 @@ def trim_call(call: AnyCall, arguments: object, response: str) -> AnyCall:
     elif call.tool_response and files.prints_secrets(str(given.get("command"))[:MAX_COMMAND_CHARS]):
         call.tool_response = files.without_content(call.tool_response)
     return call
+
+
+def input_hash(arguments: object) -> int:
+    """The model words its description differently each time; that does not make it another call."""
+    named = sorted([f"{key}={value}" for key, value in _as_table(arguments).items() if key != "description"])
+    return crc32("\0".join(named).encode("utf-8", "replace"))
+
+
+def _as_table(arguments: object) -> dict[str, Any]:
+    return arguments if isinstance(arguments, dict) else {"input": arguments}
 
 
 def _drop_secret_edit(call: Call, given: dict[str, Any], change: Change) -> None:

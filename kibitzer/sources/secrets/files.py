@@ -32,7 +32,7 @@ _READERS = frozenset(
 )
 _PRINTS_SECRETS = re.compile(r"printenv|^\s*+env ?\||auth token|print-access-token|get secret|get-secret-value")
 _PRINTING_CUES = ("printenv", "env |", "env|", "auth token", "access-token", "get secret", "secret-value")
-_CONTENT = r"""(?mx) (?<=[A-Za-z\d]=)(?!=)[^\n]++ | (?<=\w\ =\ )[^\n]++
+_CONTENT = r"""(?mx) (?<=[A-Za-z\d]=)(?!=|\d{1,3}(?:\s|$))[^\n]++ | (?<=\w\ =\ )[^\n]++
     | ^(?P<name>[-+\d:\s]*+"?[\w.-]++"?:\ )(?:"[^"\n]*+",?|[^\s:]++)$
     | ^(?:[^\s:]++:){4}\S++$ | ^\w[^\s=:]{5,}+$     # a line of .pgpass, or of one word
     | ^(?P<place>\S*env\S*+\ line\ \d++:\ )[^\s:]++     # a value that the shell tried to run"""

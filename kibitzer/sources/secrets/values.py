@@ -20,11 +20,14 @@ VALUE = r"""(?x:
   | (?P<bare>(?:[^\s"'`;&|\\] | \\[^"n\n] | [;&](?![\s&"']|$|[\w ]{1,30}=))++)
 )"""
 PRINTED_VALUE = rf"""\b(?:echo|printf) (?:-\w++ |["']%s(?:\\n)?["'] |%s )?+{VALUE}"""
+_INNER_COMMAND = re.compile(r"\$\([\w./-]++ ")  # it runs, so it must stay for the call to be classified
 
 
 def value_span(found: re.Match[str]) -> Span:
     """Of a match whose last group is `VALUE`. A bracket that closes around it stays, so a command still parses."""
     start, end = found.span(found.lastgroup or 0)
+    if found.lastgroup == "double" and (command := _INNER_COMMAND.search(found.string, start + 1, end)):
+        return start, command.start()
     if found.lastgroup == "bare":
         value = found["bare"].partition("</")[0]
         end = start + len(value.rstrip("," if any(bracket in value for bracket in "({[") else ",)}]"))
