@@ -24,7 +24,9 @@ from kibitzer.store.sync import Notify, current_store
 from kibitzer.tables import Connection
 
 # Making these takes a while, so it is done only for a query that may use them.
-_MAY_READ_THE_MOMENT = re.compile(r"(?i)\bmoment\b|\b(?:\w+_calls|calls_since|recall|usual_\w+|earlier_\w+)\s*\(")
+_MAY_READ_THE_MOMENT = re.compile(
+    r"(?i)(?<![.\w])moment\b|\b(?:\w+_calls|calls_since|recall|usual_\w+|earlier_\w+)\s*\("
+)
 _ROWS_AT_A_TIME = 2000
 
 

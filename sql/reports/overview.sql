@@ -18,8 +18,9 @@ advice AS (
         count(followed) FILTER (status = 'delivered') AS known,
         count(*) FILTER (status = 'delivered' AND followed) AS followed_count,
         count(*) FILTER (status = 'withheld') AS withheld,
-        count(*) FILTER (status = 'uncoached') AS would_have_suggested
-    FROM scored_findings()
+        count(*) FILTER (status = 'uncoached') AS would_have_suggested,
+        count(*) FILTER (found.wrong) AS wrong
+    FROM scored_findings() AS found
 )
 
 SELECT * RENAME (followed_count AS followed) FROM activity, advice;

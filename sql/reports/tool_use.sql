@@ -1,7 +1,7 @@
 -- summary = "Calls and errors per tool, by model and mode."
 
 SELECT
-    slice_of(model, project, host, called_at) AS slice,
+    slice_of(model, project, host, called_at, session_id) AS slice,
     coalesce(model, 'unknown') AS model,
     mode,
     tool_name,
