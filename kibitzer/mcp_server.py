@@ -14,7 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from kibitzer.coach import modes
-from kibitzer.coach.coach import Coach
+from kibitzer.coach.coach import LiveCoach
 from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
 from kibitzer.engine.watchdog import exit_with
@@ -40,7 +40,7 @@ class Caller:
     def __init__(self, home: Home, place: Place) -> None:
         self.home = home
         self.place = place
-        self.coach = Coach(home, exit_with)
+        self.coach = LiveCoach(home, exit_with)
 
     def session(self, context: AnyContext | None = None) -> Session | None:
         meta = dict(context.request_context.meta or {}) if context else {}
@@ -128,7 +128,7 @@ def _status(session: Session | None, settings: Settings) -> dict[str, object]:
         "model": thread.model,
         "calls": len(thread.numbered),
         "recent_outcomes": Counter(call.outcome for call in list(thread.calls)[-20:]),
-        "advice_given": [each.suggestion_type for each in session.findings.values() if each.status == "delivered"],
+        "advice_given": [each.suggestion_type for each in session.findings if each.status == "delivered"],
     }
 
 

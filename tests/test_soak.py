@@ -37,7 +37,7 @@ def work(machine, number):
             event = machine.session(f"s{number}").event(rng.choice(["UserPromptSubmit", "Stop"]), prompt="Go on")
         marks.append((f"{number}-{len(marks)}", len(event.get("tool_calls", []))))
         started = time.monotonic()
-        if said := advice(machine.hook(event | {"mark": marks[-1][0]})):
+        if said := advice(machine.hook(event | {"reason": marks[-1][0]})):
             heard.append((f"s{number}", agent_id, said))
         longest = max(longest, time.monotonic() - started)
     return marks, heard, longest
@@ -87,7 +87,7 @@ def test_soak(machine):
     heard = [said for _, each, _ in results for said in each]
     longest = max(seconds for _, _, seconds in results)
 
-    stored = machine.sql("SELECT payload->>'$.details.mark' FROM hook_events WHERE origin <> 'import'")
+    stored = machine.sql("SELECT payload->>'$.details.reason' FROM hook_events WHERE origin <> 'import'")
     assert sorted(stored) == sorted((mark,) for mark, _ in marks)
     calls = machine.sql("SELECT count(*), count(DISTINCT tool_use_id) FROM tool_calls WHERE session_id GLOB 's[0-9]*'")
     assert calls == [(sum(size for _, size in marks),) * 2]
@@ -98,7 +98,7 @@ def test_soak(machine):
     assert len(heard) == len(set(heard)) > SESSIONS
     assert set(heard) <= {row[:3] for row in given}
     assert all(f"{session}_{agent}.py" in said for session, agent, said in heard if ".py" in said)
-    assert longest < HOSTS["claude"].timeout
+    assert longest < HOSTS["claude"].facts.timeout
     assert counts["kills"]
     print(f"\n{len(marks)} events, {calls[0][0]} calls, {len(heard)} suggestions heard of {len(given)} recorded,")
     print(f"longest hook {longest:.1f} s; {dict(counts)}")

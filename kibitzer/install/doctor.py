@@ -139,6 +139,8 @@ class Doctor:
         with current_store(self._home) as store:
             [facts] = tables.fetch(store, sql("store/health"), {"project": self._place.project})
         yield "ok", f"{facts['sessions']:,} sessions and {facts['calls']:,} calls in {self._home.database}"
+        if unpriced := facts["unpriced_models"]:
+            yield "note", f"no price is known for {', '.join(unpriced)}, so dollars leave them out; set [prices.MODEL]"
         if not facts["session_id"]:
             yield (
                 "note",
@@ -156,8 +158,8 @@ class Doctor:
                 "warning",
                 "why quiet: the coach is disabled by `[coach] enabled = false`; events are still recorded",
             )
-        if settings["coach"]["holdout"]:
-            yield "note", f"why quiet: holdout withholds {settings['coach']['holdout']:.0%} of suggestions"
+        if share := settings["coach"].get("holdout"):
+            yield "note", f"why quiet: holdout withholds {share:.0%} of suggestions"
         if not settings.faults:
             lessons = "on" if settings["lessons"]["enabled"] else "off"
             yield "ok", f"lessons are {lessons}; your file is {self._home.config / 'config.toml'}"
@@ -173,7 +175,7 @@ class Doctor:
                 f"this project is not trusted, so {names} do not run; read them, then `kibitzer patterns trust`",
             )
         off = sorted(name for name, pattern in setup.patterns.items() if not setup.is_enabled(pattern))
-        usable = len(setup.patterns.keys() - broken.keys()) - len(off)
+        usable = len(setup.patterns.keys() - broken.keys() - {*off})
         yield "ok", f"{usable} in use" + (f"; switched off: {', '.join(off)}" if off else "")
 
     def _tools(self) -> Results:

@@ -3,22 +3,20 @@
 import time
 from typing import Any
 
-import msgspec
-
 from kibitzer import problems
-from kibitzer.coach import modes
+from kibitzer.coach import modes, notices
 from kibitzer.coach.coach import LiveCoach
 from kibitzer.coach.session import Session
 from kibitzer.config.settings import Settings
 from kibitzer.derive.rows import Listener
 from kibitzer.engine.finding import Finding
 from kibitzer.engine.message import PREFIX
-from kibitzer.engine.setup import SetupFor
+from kibitzer.engine.setup import Setup, SetupFor
 from kibitzer.engine.watchdog import OnStuck
 from kibitzer.home import Home
 from kibitzer.lessons.teacher import Teacher
 from kibitzer.runner.observer import Observer
-from kibitzer.runner.request import Request, journal_only, locate, read_request
+from kibitzer.runner.request import NotOurs, Request, journal_only, locate, read_request
 from kibitzer.sources import events
 from kibitzer.sources.raw import Raw
 from kibitzer.sources.workspace.projects import Projects
@@ -27,6 +25,11 @@ from kibitzer.store import live_sessions
 # Less than this before the client gives up, and advice might be counted without being heard.
 _REPLY_MARGIN_SECONDS = 0.1
 _NOTABLE_BYTES = 4_000_000
+_SHOWN_TO_THE_PERSON = (events.SESSION_START, events.PROMPT, events.BATCH, events.CALL, events.STOP)
+_UNTRUSTED = (
+    "This project has rules of its own in .kibitzer/, which do not run until you trust them. "
+    "Read them, then run `kibitzer patterns trust`."
+)
 
 
 class RequestHandler:
@@ -48,12 +51,13 @@ class RequestHandler:
                 note = f"an event of {len(body) / 1e6:.1f} MB, of which only excerpts are kept"
                 problems.record(self._home, "hook", note)
             if time.time() > (deadline := header.get("deadline", float("inf"))):
-                journal_only(
-                    self._home, header, body
-                )  # the client has timed out: store the event and skip the patterns
+                # The client has timed out: store the event and skip the patterns.
+                journal_only(self._home, header, body)
                 return b""
-            reply = self.handle(read_request(header, body), deadline)
-            return msgspec.json.encode(reply) + b"\n" if reply else b""
+            request = read_request(header, body)
+            return request.host.encode(self.handle(request, deadline))
+        except NotOurs:
+            return b""
         except Exception as error:
             problems.record(self._home, "hook", error)
             return b""
@@ -66,7 +70,7 @@ class RequestHandler:
         locate(request, session.place, session.cwd)
         self._projects.assign(event.payload)
         setup = self.coach.setup(event.payload.project, event.payload.root)
-        self.observer.add_facts(request, session, setup)
+        unreported = self.observer.add_facts(request, session, setup)
         is_new = session.timeline.started_at is None
 
         def is_in_time() -> bool:
@@ -74,29 +78,37 @@ class RequestHandler:
 
         if is_new and (mode := modes.for_next_session(self._home, event.payload.project or "", take=True)):
             event.payload.mode = mode
-        said = self.coach.observe(session, event, is_in_time)
+        said = [finding for each in (*unreported, event) for finding in self.coach.observe(session, each, is_in_time)]
         self._list_session(request, session)
         to_agent, to_person = _lines(said, "agent"), _lines(said, "person")
         if setup.settings["coach"]["show_advice"]:
             to_person += [_as_told(finding) for finding in said if finding.listener == "agent"]
         if event.origin == "api":
             return _for_the_api(said, to_agent, to_person)
-        if (
-            setup.settings["lessons"]["enabled"]
-            and is_in_time()
-            and (lesson := self._teach(request, session, setup.settings))
-        ):
-            to_agent.append(lesson)
+        if is_in_time():
+            to_agent += self._lesson(request, session, setup.settings)
+            to_person += self._notices(request, setup)
         if not to_agent and not to_person:
             return None
         return request.host.reply(request.raw_event_name, "\n".join(to_agent) or None, "\n".join(to_person) or None)
 
-    def _teach(self, request: Request, session: Session, settings: Settings) -> str | None:
+    def _lesson(self, request: Request, session: Session, settings: Settings) -> list[str]:
         event = request.event
         teach = {events.PROMPT: self._teacher.prime, events.STOP: self._teacher.cue}.get(event.event_name)
-        if not teach or request.host.is_headless(request.transcript, request.environment, request.host_pid):
-            return None
-        return teach(session, settings, event)
+        if not teach or not settings["lessons"]["enabled"] or request.is_headless:
+            return []
+        return [text] if (text := teach(session, settings, event)) else []
+
+    def _notices(self, request: Request, setup: Setup) -> list[str]:
+        """They wait for a person who is there to read them."""
+        if request.event.event_name not in _SHOWN_TO_THE_PERSON or request.event.agent_id:
+            return []
+        lines = notices.take(self._home) if notices.are_waiting(self._home) and not request.is_headless else []
+        if setup.untrusted and setup.settings["coach"]["enabled"]:
+            key = f"untrusted {request.event.payload.project} {[path.name for path in setup.untrusted]}"
+            if notices.is_new(self._home, key) and not request.is_headless and notices.once(self._home, key):
+                lines.append(_UNTRUSTED)
+        return [PREFIX + line.removeprefix(PREFIX) for line in lines]
 
     def finish(self) -> None:
         """What can wait until the reply has been sent."""

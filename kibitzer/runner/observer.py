@@ -40,15 +40,17 @@ class Observer:
         self._transcripts: dict[str, SessionTranscripts] = {}
         self._active: OutsideTools | None = None
 
-    def add_facts(self, request: Request, session: Session, setup: Setup) -> None:
+    def add_facts(self, request: Request, session: Session, setup: Setup) -> list[Event]:
+        """Returns events that came before this one, and for which the host has no hook."""
         payload = request.event.payload
-        self._add_transcript_facts(request, session)
+        unreported = self._add_transcript_facts(request, session)
         if payload.root:
             payload.git_branch = current_branch(payload.root)
             workspace = self._workspace(request, Path(payload.root), setup)
             if workspace != session.timeline.workspace:
                 payload.workspace = workspace  # recorded only when it changes
         add_disk_facts(request.event, session, setup)
+        return unreported
 
     def poll_sources(self) -> None:
         """Between events."""
@@ -56,19 +58,18 @@ class Observer:
             sources.refresh(agent_is_active=sources is self._active)
         self._active = None
 
-    def _add_transcript_facts(self, request: Request, session: Session) -> None:
+    def _add_transcript_facts(self, request: Request, session: Session) -> list[Event]:
         transcripts = self._transcripts.pop(session.id, None) or SessionTranscripts()
         try:
-            unreported = transcripts.add_facts(request, session._latest)
+            unreported = transcripts.add_facts(request, session.latest)
         except Exception as error:  # the event is worth keeping without them
             problems.record(self._home, "transcript", error)
-            return
-        if unreported:
-            session.record(*unreported)
+            return []
         if request.event.event_name != events.SESSION_END:
             self._transcripts[session.id] = transcripts
         if len(self._transcripts) > _MAX_KEPT:
             del self._transcripts[next(iter(self._transcripts))]
+        return unreported
 
     def _workspace(self, request: Request, root: Path, setup: Setup) -> Workspace:
         event, environment = request.event, request.environment

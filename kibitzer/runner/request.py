@@ -24,7 +24,6 @@ class Request:
     event: Event
     host: Host
     raw_event_name: str
-    transcript: str | None
     environment: Environment
     host_pid: str
     raw: Raw
@@ -32,6 +31,10 @@ class Request:
     @cached_property
     def transcripts(self) -> list[Path]:
         return self.host.transcripts(self.raw, self.event)
+
+    @property
+    def is_headless(self) -> bool:
+        return self.host.is_headless(text(self.raw, "transcript_path", 4000), self.environment, self.host_pid)
 
 
 class NotOurs(KibitzerError):
@@ -55,8 +58,7 @@ def read_request(header: dict[str, Any], body: bytes) -> Request:
     event = host.event(raw, arrival)
     event.content_hash = crc32(body)
     pid = (host.name == "claude" and environment.get("CLAUDE_PID")) or options.get("pid", "")
-    transcript = text(raw, "transcript_path", 4000)
-    return Request(event, host, str(raw["hook_event_name"]), transcript, environment, pid, raw)
+    return Request(event, host, str(raw["hook_event_name"]), environment, pid, raw)
 
 
 def locate(request: Request, so_far: Place | None = None, last_cwd: str | None = None) -> None:

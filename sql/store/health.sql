@@ -1,4 +1,4 @@
--- The store's size, and what the coach did in a project's latest live session.
+-- The store's size, the models with no price, and what the coach did in a project's latest live session.
 WITH latest AS (
     SELECT arg_max(session_id, ended_at) AS session_id, arg_max(calls, ended_at) AS session_calls
     FROM sessions
@@ -16,6 +16,7 @@ FROM
         FROM tool_calls
         WHERE session_id = (SELECT session_id FROM latest) AND agent_id IS NULL
     ),
+    (SELECT list(model ORDER BY model) AS unpriced_models FROM prices WHERE input_price IS NULL),
     (SELECT count(*) AS runs FROM pattern_runs WHERE session_id = (SELECT session_id FROM latest)),
     (
         SELECT count(*) FILTER (status = 'delivered') AS delivered, count(*) FILTER (status <> 'delivered') AS silent

@@ -45,7 +45,7 @@ class Host(ABC):
 
     @abstractmethod
     def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
-        """Whether nobody is there to read a lesson."""
+        """Whether nobody is there to read a lesson or a notice."""
 
     def in_common_form(self, raw: Raw, environment: Environment) -> Raw:
         """The payload with Claude Code's names for its fields."""
