@@ -5,11 +5,14 @@ import re
 import stat
 from collections.abc import Mapping
 from pathlib import PurePosixPath
+from typing import Any
 from zlib import crc32
 
 from kibitzer.bundle import vocabulary
 from kibitzer.sources.events import Disk, Imported
-from kibitzer.sources.paths import file_kind, relative
+from kibitzer.sources.paths import absolute, file_kind, relative
+from kibitzer.sources.secrets.files import is_secret_file
+from kibitzer.sources.workspace import mismatch
 
 MAX_FILE_BYTES = 500_000
 _IMPORTS_WITHIN_BYTES = 8000
@@ -17,6 +20,8 @@ _IMPORT = re.compile(
     rb"""(?x) \n (?:import|from|\}\ from|\#include|using|require\w*+|\ {0,4}(?:use|alias|mod)|const[^\n=]++=\ require)
     \b[^\n]*+"""
 )
+_PATCHED_FILE = re.compile(r"(?m)^\*\*\* Update File: (.+)\n((?:(?!\*\*\* \w+ File: ).*\n?)*+)")
+_MAX_HUNKS = 50
 _LAYOUT = b" \t\r\n\"',;()\\"
 
 
@@ -33,6 +38,37 @@ def look_at(path: str, root: str | None, is_edit: bool, seen: Mapping[str, int])
             disk.test_file = _test_file(root, PurePosixPath(file))
         disk.imports = _changed_imports(path, content, seen)
     return disk
+
+
+def mismatch_of(arguments: Mapping[str, Any], path: str, cwd: str | None) -> str | None:
+    """How a failed edit's text differs from the file. `arguments` are the tool's, before they are cut short."""
+    if isinstance(patch := arguments.get("command"), str):
+        return _patch_mismatch(patch, cwd)
+    # Of several edits in one call, each may build on those before it, so only the first can be compared.
+    edits = arguments.get("edits")
+    edit = edits[0] if isinstance(edits, list) and edits and isinstance(edits[0], dict) else arguments
+    old, new = (
+        next((text for key, text in edit.items() if key.startswith(side) and isinstance(text, str)), "")
+        for side in ("old", "new")
+    )
+    return mismatch.describe(_text_of(path), old, new)
+
+
+def _patch_mismatch(patch: str, cwd: str | None) -> str | None:
+    for name, body in _PATCHED_FILE.findall(patch)[:_MAX_HUNKS]:
+        content = _text_of(absolute(name.strip(), cwd))
+        text = mismatch.squeezed(content)  # a patch is applied whatever its spacing
+        for hunk in re.split(r"(?m)^@@.*\n", body)[:_MAX_HUNKS]:
+            old = "\n".join(line[1:] for line in hunk.split("\n") if line[:1] in ("-", " "))
+            if mismatch.squeezed(old) not in text:
+                found = mismatch.describe(content, old)
+                return found and f"{PurePosixPath(name.strip()).name} {found}"
+    return None
+
+
+def _text_of(path: str) -> str:
+    found = None if is_secret_file(path) else _read(path)
+    return found[0].decode("utf-8-sig", errors="replace") if found else ""
 
 
 def _read(path: str) -> tuple[bytes, float] | None:
