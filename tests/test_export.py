@@ -148,6 +148,30 @@ def test_an_export_that_lacks_a_file_is_not_read_as_whole(machine):
     assert "lacks tool_calls/" in machine.run("report", "--from", "out", code=1).stderr
 
 
+def test_an_export_without_text_has_what_costs_are_counted_from(machine):
+    worked(machine, "s1", "/work/app", model="claude-sonnet-4-5")
+    machine.run("import")
+    machine.run("export", "out")
+    for query in (
+        "SELECT dollars, context_tokens, input_price FROM priced_turns",
+        "SELECT moment, context_tokens FROM moments ORDER BY moment_number",
+        "SELECT prompt_number, prompted_at FROM prompts",
+    ):
+        assert machine.rows("sql", query, "--from", "out") == machine.rows("sql", query) != []
+
+
+def test_an_export_of_0_1_0_is_read_and_added_to(machine):
+    shutil.unpack_archive(FIXTURES / "exports/0.1.0.tar.xz", machine.project / "out", filter="data")
+    query = "SELECT fix, (SELECT list(DISTINCT moment) FROM findings) AS moments FROM session_fixes"
+    assert machine.rows("sql", query, "--from", "out") == [{"fix": "pip install pyyaml", "moments": ["after_turn"]}]
+    before = commands_in(machine, "out")
+    worked(machine, "new", "/work/lib", "a new one")
+    machine.run("import")
+    machine.run("export", "out", "--with-text")
+    assert commands_in(machine, "out") == ["a new one", *before]
+    assert machine.rows("sql", query, "--from", "out") == [{"fix": "pip install pyyaml", "moments": ["after_turn"]}]
+
+
 @pytest.mark.parametrize("archive", sorted((FIXTURES / "stores").glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_store_of_every_released_version_opens_whole(machine, archive):
     shutil.unpack_archive(archive, machine.state, filter="data")

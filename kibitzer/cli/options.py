@@ -9,8 +9,6 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-HOST_CHOICE = click.Choice(["claude", "codex", "gemini"], case_sensitive=False)
-
 format_option = click.option(
     "--format",
     "output_format",

@@ -15,7 +15,6 @@ from kibitzer.home import Home
 from kibitzer.sources.paths import with_slashes
 from kibitzer.sources.workspace.projects import Projects
 from kibitzer.store import database, project_rows
-from kibitzer.store.derive import derive_again
 from kibitzer.store.scope import Scope
 from kibitzer.store.sync import bring_up_to_date, current_store
 from kibitzer.tables import Connection
@@ -54,7 +53,7 @@ def _changing() -> Iterator[tuple[Connection, Projects]]:
     with database.writing(home) as store:
         known = Projects(home)
         yield store, known
-        derive_again(home, store, project_rows.place_stored(store, known))
+        project_rows.place_stored(home, store, known)
     bring_up_to_date(home, note)
 
 
@@ -85,7 +84,7 @@ def split(folder: str) -> None:
             raise KibitzerError(f"no session ran in {folder}; `kibitzer projects list --folders` lists the folders")
         known.set_apart(path)
         known.save()
-        derive_again(Home.locate(), store, project_rows.place_by_root(store, known))
+        project_rows.place_by_root(Home.locate(), store, known)
     click.echo(printable(f"{path} is a project of its own."))
 
 

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from kibitzer import files, tables
+from kibitzer.bundle import sql_with
 from kibitzer.errors import KibitzerError
 
 FORMAT = 2
@@ -21,7 +22,9 @@ TABLES = {
     "baseline_findings": "suggested_at",
     "pattern_runs": "ran_at",
 }
-TEXT_TABLES = {"session_checks": "learned_at", "session_fixes": "learned_at"}
+# Views of `memories`, which format 1 had in its place.
+MEMORY_VIEWS = ("session_checks", "session_fixes")
+TEXT_TABLES = dict.fromkeys(("memories", *MEMORY_VIEWS), "learned_at")
 
 
 class Manifest(Struct):
@@ -54,6 +57,13 @@ class Export:
 
     def rows(self, table: str) -> str | None:
         """A query, if the export has any rows of the table."""
+        if table == "memories" and self.manifest.format == 1:
+            parts = [
+                sql_with("store/memories_of_view", memory=name, rows=rows)
+                for name in MEMORY_VIEWS
+                if (rows := self.rows(name))
+            ]
+            return f"FROM ({' UNION ALL '.join(parts)})" if parts else None
         paths = [tables.without_globs(str(self.folder / name)) for name in self.files if name.startswith(f"{table}/")]
         return f"FROM read_parquet({tables.literal(paths)}, hive_partitioning = false)" if paths else None
 

@@ -8,16 +8,19 @@ import duckdb
 
 from kibitzer import tables
 from kibitzer.bundle import sql
+from kibitzer.engine.setup import frozen_setups
 from kibitzer.errors import KibitzerError
+from kibitzer.home import Home
+from kibitzer.store import pricing
 from kibitzer.store.database import MIGRATIONS
-from kibitzer.store.export_format import MANIFEST, TABLES, TEXT_TABLES, Export
+from kibitzer.store.export_format import MANIFEST, TABLES, Export
 from kibitzer.tables import Connection
 
 # Rows that are told apart by a key of their own, and which copy is preferred. The others come from the export that
 # has most of their session, or else has its text.
 _KEYS = {
-    "findings": "session_id, agent_id, suggestion_type, suggested_at ORDER BY followed IS NULL, message IS NULL,",
-    "model_turns": "turn_id ORDER BY",
+    "findings": ("session_id, agent_id, suggestion_type, status, suggested_at", "followed IS NULL, message IS NULL,"),
+    "model_turns": ("turn_id", ""),
 }
 
 
@@ -32,22 +35,24 @@ def combined(folders: Sequence[Path]) -> Iterator[Connection]:
             _load(connection, exports)
         except duckdb.Error as error:
             raise KibitzerError(f"an export cannot be read ({str(error).splitlines()[0]}); export it again") from None
+        pricing.price_turns(connection, frozen_setups(Home.locate())(None, None).prices)
         yield connection
 
 
 def _load(connection: Connection, exports: list[Export]) -> None:
     connection.execute(sql("store/project_labels"))
-    for table in TABLES | TEXT_TABLES:
+    for table in (*TABLES, "memories"):
         parts = [f"SELECT *, {n} AS export {rows}" for n, export in enumerate(exports) if (rows := export.rows(table))]
         rows = " UNION ALL BY NAME ".join([f"SELECT *, 0 AS export FROM {table} WHERE false", *parts])
         if table == "sessions":
             connection.execute(f"CREATE TEMP VIEW all_sessions AS {rows}; {sql('store/combine_exports')}")
         once = "SEMI JOIN fullest USING (session_id, export)"
         if table in _KEYS and len(exports) > 1:
-            once = f"QUALIFY row_number() OVER (PARTITION BY {_KEYS[table]} export DESC) = 1"
+            once = "QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {} export DESC) = 1".format(*_KEYS[table])
+        # An older export lacks the newer columns.
         columns = [
-            "one_name(given.project)" if name == "project" else f'"{name}"'
-            for name in tables.column_types(connection, table)
+            "one_name(given.project)" if name == "project" else f'coalesce("{name}", {default or "NULL"})'
+            for name, _, _, _, default, _ in connection.execute(f"DESCRIBE {table}").fetchall()
         ]
         connection.execute(f"INSERT INTO {table} SELECT {', '.join(columns)} FROM ({rows}) AS given {once}")
     connection.execute(

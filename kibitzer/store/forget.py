@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from kibitzer import files, tables
-from kibitzer.bundle import sql
+from kibitzer.bundle import SQL, sql
 from kibitzer.engine.checks import patterns_without_memory
 from kibitzer.engine.finding import Finding
 from kibitzer.engine.setup import frozen_setups
@@ -66,6 +66,7 @@ def _prepare(home: Home, store: Connection, plan: Plan, lessons: list[str]) -> N
         "gone_lessons": lessons,
         "gone_journals": [journal.journal_path(home, session_id).name for session_id in plan.session_ids],
         "patterns_without_memory": _patterns_without_memory(home, store),
+        "built_in_patterns": [path.stem for path in (SQL / "patterns").glob("*.sql")],
     }
     for name, value in variables.items():
         store.execute(f"SET VARIABLE {name} = ?::VARCHAR[]", [value])

@@ -9,12 +9,12 @@ from kibitzer.home import Home
 from kibitzer.sources.outcomes import NO_RESULT
 from kibitzer.sources.workspace.projects import Projects
 from kibitzer.store import bans, database, project_rows, snapshots
-from kibitzer.store.derive import add_imported, derive_again, load_staged
+from kibitzer.store.derive import add_imported, load_staged
 from kibitzer.tables import Connection
 
 
 def prepare(home: Home) -> None:
-    """Make the store, if there is none."""
+    """Create the store, if there is none."""
     if not home.database.exists():
         with database.writing(home):
             snapshots.write_offsets(home, {})
@@ -35,7 +35,7 @@ def load(home: Home, folders: Sequence[Path], reader: str) -> tuple[int, int, in
         store.execute(sql("store/load_import"))
         _drop_emptied_sessions(store)
         add_imported(home, store, folders)
-        derive_again(home, store, project_rows.place_stored(store, projects))
+        project_rows.place_stored(home, store, projects)
         after = _totals(store)
         [forgotten] = tables.fetch_column(store, "SELECT count(*) FROM forgotten_up_to")
     return max(after[0] - before[0], 0), max(after[1] - before[1], 0), forgotten

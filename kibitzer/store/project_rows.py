@@ -1,17 +1,21 @@
 """Keeps the store's `project` columns in step with what is known of folders."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from kibitzer import tables
 from kibitzer.bundle import sql
-from kibitzer.sources.workspace.project import is_folder
+from kibitzer.home import Home
+from kibitzer.sources.workspace.project import Place, is_folder
 from kibitzer.sources.workspace.projects import Projects
 from kibitzer.sources.workspace.remotes import repository_name
+from kibitzer.store import snapshots
 from kibitzer.tables import Connection
 
 _PLACES = """
     SELECT session_id, project, root FROM sessions WHERE project IS NOT NULL
     UNION SELECT session_id, project, NULL FROM tool_calls WHERE project IS NOT NULL
+    UNION SELECT session_id, project, NULL FROM moments WHERE project IS NOT NULL
 """
 
 
@@ -34,15 +38,20 @@ def place_staged(store: Connection, projects: Projects) -> None:
     _move(store, "staged_hook_events", ["staged_sessions"])
 
 
-def place_stored(store: Connection, projects: Projects) -> list[str]:
-    """Returns the sessions whose project changed."""
-    for project, root in store.execute(f"SELECT DISTINCT project, root FROM ({_PLACES}) ORDER BY ALL").fetchall():
+def place_stored(home: Home, store: Connection, projects: Projects, new: Collection[Place] | None = None) -> None:
+    """Given the places of the `new` events, it reads no calls unless a project has to change."""
+    every_place = f"SELECT DISTINCT project, root FROM ({_PLACES}) ORDER BY ALL"
+    places = store.execute(every_place).fetchall() if new is None else sorted(new)
+    for project, root in places:
         if not {project, root or project} <= projects.folders.keys():
             _learn(projects, project, root)
-    _list_moves(store, projects, _PLACES)
-    moved = _move_stored(store)
+    before = {project for project, _ in places}
+    before.update(() if new is None else tables.fetch_column(store, "SELECT project FROM projects"))
+    if any(projects.of(project) != project for project in before):
+        _list_moves(store, projects, _PLACES)
+        _move_stored(home, store)
 
-    stored = tables.fetch_column(store, f"SELECT DISTINCT project FROM ({_PLACES}) ORDER BY ALL")
+    stored = sorted(set(map(projects.of, before)))
     projects.save(set(stored))  # and not the folders of sessions that were left out as forgotten
     rows = [
         {
@@ -56,14 +65,13 @@ def place_stored(store: Connection, projects: Projects) -> list[str]:
     if rows != tables.fetch(store, "FROM projects ORDER BY project"):
         store.execute("DELETE FROM projects")
         tables.insert(store, "projects", rows)
-    return moved
 
 
-def place_by_root(store: Connection, projects: Projects) -> list[str]:
+def place_by_root(home: Home, store: Connection, projects: Projects) -> None:
     """After a project was split: each session goes by the folder that it started in."""
     rows = store.execute("SELECT session_id, project, root FROM sessions WHERE root IS NOT NULL").fetchall()
     _set_moves(store, [(session_id, project, projects.of(root)) for session_id, project, root in rows])
-    return _move_stored(store)
+    _move_stored(home, store)
 
 
 def look_again(projects: Projects) -> None:
@@ -96,13 +104,15 @@ def _set_moves(store: Connection, moves: list[tuple[str, str, str]]) -> None:
     )
 
 
-def _move_stored(store: Connection) -> list[str]:
+def _move_stored(home: Home, store: Connection) -> None:
     with_project = tables.fetch_column(store, sql("store/tables_with"), [["session_id", "project"]])
-    return _move(store, "hook_events", with_project)
+    _move(store, "hook_events", with_project)
+    store.execute(sql("store/outdate_moved"))
+    snapshots.offsets_path(home).unlink(missing_ok=True)  # so that every project's snapshots are written again
 
 
-def _move(store: Connection, events: str, others: list[str]) -> list[str]:
-    if moved := tables.fetch_column(store, "SELECT DISTINCT session_id FROM moves"):
+def _move(store: Connection, events: str, others: list[str]) -> None:
+    if tables.fetch_column(store, "FROM moves LIMIT 1"):
         store.execute(f"""
             UPDATE {events} AS event
             SET payload = json_merge_patch(payload, json_object('project', new))
@@ -114,4 +124,3 @@ def _move(store: Connection, events: str, others: list[str]) -> list[str]:
                 UPDATE {table} SET project = new
                 FROM moves WHERE {table}.session_id = moves.session_id AND project = old
             """)
-    return moved

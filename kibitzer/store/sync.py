@@ -11,6 +11,7 @@ from kibitzer.engine.setup import SetupFor, frozen_setups
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.sources.events import Event
+from kibitzer.sources.workspace.project import Place
 from kibitzer.sources.workspace.projects import Projects
 from kibitzer.store import database, journal, learning, lesson_log, pricing, project_rows, snapshots
 from kibitzer.store.derive import add_live, derive_again
@@ -52,7 +53,7 @@ def bring_up_to_date(home: Home, notify: Notify = lambda _: None, patient: bool 
         pricing.price_turns(store, setup_for(None, None).prices)
         outdated = _outdated(store, setup_for)
         if outdated:  # the store may be of a release that did not join a repository's folders
-            project_rows.place_stored(store, Projects(home))
+            project_rows.place_stored(home, store, Projects(home))
         has_learning = bool(outdated) or learning.has_work(home, store, setup_for)
     if outdated:
         notify(f"The classification rules changed: updating {len(outdated):,} sessions.")
@@ -87,8 +88,11 @@ def store_journals(home: Home, store: Connection) -> dict[str, int]:
             path.unlink()
             offsets.pop(name, None)
     if records:
-        add_live(home, store, _append(store, records))
-        derive_again(home, store, project_rows.place_stored(store, Projects(home)))
+        events = _append(store, records)
+        add_live(home, store, events)
+        payloads = (event.payload for event in events)
+        places = {Place(each.project, each.root or each.project) for each in payloads if each.project}
+        project_rows.place_stored(home, store, Projects(home), places)
 
     kept = {name: offset for name, offset in offsets.items() if name in sizes}
     kept[_LESSON_LOG] = lesson_log.revision(home)

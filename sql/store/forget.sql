@@ -11,30 +11,31 @@ FROM (
 JOIN gone_projects USING (project)
 WHERE happened_at >= since;
 
-CREATE TEMP MACRO words_in(text) AS list_distinct(regexp_extract_all(lower(text), '[\pL\pN]{3,}'));
+-- Of JSON, only the values count.
+CREATE TEMP MACRO words_in(text) AS
+list_distinct(regexp_extract_all(regexp_replace(lower(text), '"\w+":|\\[nrt]', ' ', 'g'), '[\pL\pN]{2,}'));
 
 -- The words that a project's memory has only from them.
 CREATE TEMP TABLE gone_words AS
-WITH remembered AS (
-    SELECT session_id, project, error_signature || ' ' || failed_command || ' ' || fix AS text FROM session_fixes
-    UNION ALL SELECT session_id, project, command FROM session_checks
-)
 SELECT project, list(word) AS words
 FROM (
     SELECT project, word
-    FROM (SELECT *, unnest(words_in(text)) AS word FROM remembered SEMI JOIN gone_projects USING (project))
+    FROM (SELECT *, unnest(words_in(content)) AS word FROM memories SEMI JOIN gone_projects USING (project))
     GROUP BY ALL
     HAVING bool_and(session_id IN (FROM gone))
 )
 GROUP BY project;
 
--- Such a finding stays, without its text.
+-- Such a finding stays, without its text. A user's pattern may have quoted a memory file that has changed since.
 CREATE TEMP TABLE quoting AS
 SELECT findings.rowid AS row_id, session_id, suggestion_type
-FROM findings JOIN gone_words USING (project)
-WHERE session_id IN (FROM neighbours EXCEPT FROM gone)
+FROM findings JOIN gone_projects USING (project) LEFT JOIN gone_words USING (project)
+WHERE session_id NOT IN (FROM gone) AND suggested_at >= since
     AND NOT list_contains(getvariable('patterns_without_memory')::VARCHAR[], suggestion_type)
-    AND list_has_any(words, words_in(concat_ws(' ', message, follow_up ->> 'hit')));
+    AND (
+        NOT list_contains(getvariable('built_in_patterns')::VARCHAR[], suggestion_type)
+        OR list_has_any(words, words_in(concat_ws(' ', message, follow_up ->> 'hit')))
+    );
 
 CREATE TEMP VIEW kept_findings AS
 SELECT * REPLACE (
@@ -45,6 +46,7 @@ FROM findings;
 
 CREATE TEMP VIEW kept_baseline_sessions AS FROM baseline_sessions WHERE session_id NOT IN (FROM neighbours);
 CREATE TEMP VIEW kept_baseline_findings AS FROM baseline_findings WHERE session_id NOT IN (FROM neighbours);
+CREATE TEMP VIEW kept_pattern_hits AS FROM pattern_hits WHERE session_id NOT IN (FROM neighbours);
 
 CREATE TEMP VIEW kept_journal_offsets AS
 FROM journal_offsets WHERE NOT list_contains(getvariable('gone_journals')::VARCHAR[], journal);
@@ -57,6 +59,7 @@ FROM projects
 WHERE project IN (
     SELECT project FROM sessions WHERE session_id NOT IN (FROM gone)
     UNION SELECT project FROM tool_calls WHERE session_id NOT IN (FROM gone)
+    UNION SELECT project FROM moments WHERE session_id NOT IN (FROM gone)
 );
 
 -- A fork's transcript holds copies of events under another session, so they are banned by their own ids.
