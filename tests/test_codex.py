@@ -124,6 +124,8 @@ NOT_FOUND = "Script error:\napply_patch verification failed: Failed to find expe
             printed("Script error:\npatch rejected by user", state="failed"),
             "a.py user_declined",
         ),
+        (f"await {A}", printed("Script error:\n`a` rejected: blocked by policy", state="failed"), "a not_permitted"),
+        (f"(await {A}).x.y", printed("Script error:\nTypeError: x", state="failed"), "a no_result"),
         (f"await {A} +", printed("Script error:\nSyntaxError: x", state="failed"), "exec other"),
         (f"await {A}", "aborted by user after 3s", "a interrupted"),
         (f"// {A}\ntext('{B}')", printed("x"), "exec ok"),

@@ -13,6 +13,7 @@ from kibitzer.sources.trim import response_text
 
 _HEADER = re.compile(r"Script (\w+)(?: with cell ID (\w+))?[^\n]*\n(?:Wall time[^\n]*\n)?(?:Output:\n?)?")
 _ERROR = re.compile(r"(?m)^Script error:\s?")
+_SCRIPTS_OWN_ERROR = re.compile(r"\w{0,40}Error\b")
 _FRAMED = re.compile(r"(?m)^(?=Exit code: -?\d+\nWall time)")
 # As in `exit=0`, `SESSION_ID: 12`, or JSON that was cut short.
 _PRINTED_CODE = re.compile(r"""(?i)\b(?:exit(?:[_ ]?code)?|rc)"?(?:[=:] ?|(?<=code) )(-?\d{1,10})\b""")
@@ -104,7 +105,9 @@ class Script:
         """The step that raised it, where that can be told. Those before it worked, and those after it never ran."""
         if error.output.startswith("SyntaxError"):
             self.steps = [step for step in self.steps if step.item_id]
-        if not error.has_ended:
+        if not error.has_ended:  # in words that we do not know, so it may come from any tool
+            if len(self.steps) == 1 and not self.steps[0].item_id and not _SCRIPTS_OWN_ERROR.match(error.output):
+                self.steps[0].result = Result(error.output, is_refused=True)
             return
         kind = PATCH if error.output.startswith((PATCH, "patch ")) else SHELL
         suspects = [step for step in self.steps if step.use.name == kind and not step.item_id]
