@@ -11,6 +11,7 @@ from machine import bash, failed_edit, read
 from transcripts import Transcript
 
 from kibitzer import tables
+from kibitzer.engine.setup import Setup
 from kibitzer.store import database
 
 MISSING = bash("npm test", "Exit code 127\nsh: jest: command not found")
@@ -33,7 +34,8 @@ def simulate(machine, patterns, seed=1, holdout=0.0):
                 rows["sessions"][session_id] = {"session_id": session_id, "calls": 1, "seen_live": True}
             if trouble and heard and not followed:
                 rows["tool_calls"] += [row | {"sequence_number": later, "failed": True} for later in (2, 3)]
-    rows["sessions"] = list(rows["sessions"].values())
+    rules = Setup(machine.home, None).classifier.digest  # or they would be derived again, from no events
+    rows["sessions"] = [session | {"rules": rules} for session in rows["sessions"].values()]
     with database.writing(machine.home) as store:
         for table, content in rows.items():
             tables.insert(store, table, content)
@@ -143,7 +145,9 @@ def test_follow_rates_with_their_denominators(coached):
         "suggestion_type": "repeated_edit_failure", "pattern_version": 1, "suggested": 3, "followed": 1, "ignored": 1,
         "unknown": 1, "follow_rate": 0.5, "follow_low": 0.095, "follow_high": 0.905, "control": "observational",
         "base_known": 2, "base_rate": 0.5, "base_low": 0.095, "base_high": 0.905, "lift": 0.0, "lift_low": -0.573,
-        "lift_high": 0.573, "reading": "too few to tell",
+        "lift_high": 0.573, "reading": "too few to tell", "compared_known": 2, "compared_rate": 0.5,
+        "compared_low": 0.095, "compared_high": 0.905, "withheld": 0, "would_have_suggested": 2, "wrong": 0,
+        "dollars_at_stake": None,
     }  # fmt: skip
     assert [(row["model"], row["base_rate"]) for row in coached.rows("report", "--by", "model")] == [
         ("claude-sonnet-5", 1),

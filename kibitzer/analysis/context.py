@@ -9,7 +9,10 @@ from kibitzer.derive.rows import thread_key
 from kibitzer.tables import Connection, fetch
 
 
-def calls_around(store: Connection, findings: Sequence[Mapping[str, Any]], reach: int) -> list[list[dict[str, Any]]]:
+def calls_around(
+    store: Connection, findings: Sequence[Mapping[str, Any]], reach: int, width: int | None = 160
+) -> list[list[dict[str, Any]]]:
+    """Text is cut to `width`. Whoever masks it needs it whole."""
     places = [
         {
             "number": number,
@@ -20,5 +23,7 @@ def calls_around(store: Connection, findings: Sequence[Mapping[str, Any]], reach
     ]
     around: list[list[dict[str, Any]]] = [[] for _ in findings]
     for call in fetch(store, sql("store/calls_around"), {"places": json.dumps(places), "reach": reach}):
-        around[call.pop("number")].append(call)
+        around[call.pop("number")].append(
+            call | {name: call[name] and call[name][:width] for name in ("subject", "error")}
+        )
     return around

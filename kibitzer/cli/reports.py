@@ -1,16 +1,14 @@
 """report and ratchet."""
 
-import sys
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
 import click
 
+from kibitzer.cli.follow_rates import print_follow_rates
 from kibitzer.cli.options import format_option, from_option, scope_options
 from kibitzer.cli.output import Row, note, print_rows, printable, progress_bar
-
-_FOLLOW_COLUMNS = ["pattern", "given", "followed", "ignored", "unknown", "follow rate", "base rate", "lift"]
 
 
 @click.command()
@@ -20,7 +18,7 @@ _FOLLOW_COLUMNS = ["pattern", "given", "followed", "ignored", "unknown", "follow
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write one self-contained page.")
 @click.option(
     "--by",
-    type=click.Choice(["model", "project", "week", "host"], case_sensitive=False),
+    type=click.Choice(["model", "project", "week", "host", "label"], case_sensitive=False),
     help="Slice the rows.",
 )
 @scope_options
@@ -67,8 +65,8 @@ def report(
         rows = list(result.rows)
         has_history = bool(rows) or any(runner.run("FROM sessions LIMIT 1").rows)
     is_follow_rates = chosen == reports.built_in("follow_rates")
-    if is_follow_rates and output_format == "table":
-        _print_follow_rates(rows, by)
+    if is_follow_rates and output_format == "table" and rows:
+        print_follow_rates([*rows], by)
     else:
         columns = [(by or "") if column == "slice" else column for column in result.columns]
         print_rows(
@@ -89,34 +87,6 @@ def renew_base_rates() -> None:
 
     with progress_bar("Backtesting for base rates") as progress:
         renew_baseline(Home.locate(), progress, note)
-
-
-def _print_follow_rates(rows: Sequence[Row], by: str | None) -> None:
-    """Each figure with its interval in one cell, so that the table fits a terminal."""
-
-    def shown(row: Row) -> Row:
-        cells = {
-            "pattern": f"{row['suggestion_type']}@{row['pattern_version']}",
-            by or "": row["slice"],
-            "given": row["suggested"],
-        }
-        if row["follow_rate"] is not None:
-            cells["follow rate"] = (
-                f"{row['follow_rate']:.0%} ({100 * row['follow_low']:.0f}-{100 * row['follow_high']:.0f})"
-            )
-        if row["base_rate"] is not None:
-            cells["base rate"] = f"{row['base_rate']:.0%} of {row['base_known']}, {row['control']}"
-        cells["lift"] = row["reading"]
-        if row["reading"] != "too few to tell":
-            lift, low, high = (100 * row[name] for name in ("lift", "lift_low", "lift_high"))
-            cells["lift"] = f"{lift:+.0f} ({low:+.0f} to {high:+.0f}) {row['reading']}"
-        return {**row, **cells}
-
-    if rows:
-        print_rows(map(shown, rows), [_FOLLOW_COLUMNS[0], *([by] if by else []), *_FOLLOW_COLUMNS[1:]], "table")
-        sys.stdout.flush()
-        note("\nRates are of known outcomes, with 95% intervals. Lift is in points over the base rate, which is")
-        note("observational (a backtest of uncoached sessions) or randomised (withheld by `[coach] holdout`).")
 
 
 @click.command()
