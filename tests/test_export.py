@@ -52,7 +52,7 @@ def test_overlapping_exports_count_once(make_machine):
     assert reader.rows("report", *sources, "--project", "project")[0]["suggested"] == 2
     assert reader.rows("ratchet", *sources)[0]["verdict"] == "wait"
     reader.run("report", "--html", "team.html", *sources)
-    assert not reader.state.exists()
+    assert not reader.home.database.exists()
 
 
 @pytest.mark.slow

@@ -87,6 +87,7 @@ def test_a_live_session_recalls_another_clone_but_does_not_inherit_its_trust(mac
         '-- summary = "s"\n-- due = ["read"]\n-- message = "Planted."\nSELECT 1 AS one FROM moment;',
     )
     second = machine.session("second", cwd=str(clone))
+    second.send("SessionStart", source="startup")
     assert "pip install pyyaml" in second.turn(failure)
     assert not any(second.turns(*(bash(f"cat {name}.py") for name in "abc")))
     assert groups(machine) == ["first second"]

@@ -8,7 +8,8 @@ import subprocess
 import sys
 
 import pytest
-from machine import bash, read
+from history import worked
+from machine import bash, notebook, read
 
 
 def call(name, **arguments):
@@ -138,3 +139,29 @@ def test_listing_lessons_does_not_load_duckdb(machine):
     imported = machine.run("lessons", "list", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "kibitzer.store.lesson_log" in imported
     assert "duckdb" not in imported
+
+
+def test_with_a_notebook_open_commands_answer_from_what_is_stored_and_say_what_waits(machine):
+    agent = machine.session()
+    agent.turn(read("a.py"))
+    machine.run("runner", "stop")
+    machine.run("report")
+    with notebook(machine.home.database, read_only=True):
+        agent.turn(read("b.py"))
+        for command in (["report"], ["export", "out"], ["sql", "SELECT count(*) FROM tool_calls", "--format", "csv"]):
+            done = machine.run(*command)
+            assert "1 event that is waiting" in done.stderr
+        assert done.stdout.split()[-1] == "1"
+        assert "is locked by" in machine.run("forget", "--all", "--yes", code=1).stderr
+    assert machine.value("SELECT count(*) FROM tool_calls") == 2
+
+
+@pytest.mark.parametrize("content", [b"\xff\xfe", b'{"format": 99}', b'{"format": 1, "lessons": [{}]}'])
+def test_a_damaged_lessons_log_stops_only_the_lessons(machine, content):
+    worked(machine, "kept", machine.project)
+    worked(machine, "gone", machine.project)
+    log = machine.write(machine.home.lessons / "log.json", content)
+    for command in (["import"], ["report"], ["export", "out"], ["forget", "--session", "gone", "--yes"], ["init"]):
+        machine.run(*command)
+    assert "log.json" in machine.run("lessons", "list", code=1).stderr
+    assert log.read_bytes() == content

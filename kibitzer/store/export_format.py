@@ -20,6 +20,7 @@ TABLES = {
     "model_turns": "responded_at",
     "findings": "suggested_at",
     "baseline_findings": "suggested_at",
+    "marks": "marked_at",
     "pattern_runs": "ran_at",
 }
 # Views of `memories`, which format 1 had in its place.

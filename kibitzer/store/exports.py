@@ -20,6 +20,7 @@ from kibitzer.tables import Connection
 # has most of their session, or else has its text.
 _KEYS = {
     "findings": ("session_id, agent_id, suggestion_type, status, suggested_at", "followed IS NULL, message IS NULL,"),
+    "marks": ("session_id, agent_id, suggestion_type, suggested_at, marked_at", "note IS NULL,"),
     "model_turns": ("turn_id", ""),
 }
 

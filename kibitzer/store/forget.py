@@ -53,8 +53,11 @@ def forget_sessions(home: Home, plan: Plan, scratch: Path) -> None:
 
 
 def _lessons_of(home: Home, plan: Plan) -> list[str]:
-    """A damaged log stops `forget`, since it may hold their text."""
-    gone = set(plan.session_ids)
+    """A damaged log stops `forget` only if it names one of the sessions."""
+    gone, path = set(plan.session_ids), lesson_log.log_path(home)
+    content = path.read_bytes() if path.exists() else b""
+    if not any(msgspec.json.encode(session_id) in content for session_id in gone):
+        return []
     return [lesson.lesson_id for lesson in lesson_log.read(home).lessons if lesson.session_id in gone]
 
 

@@ -16,6 +16,7 @@ from kibitzer.sources.workspace.projects import Projects
 from kibitzer.store import database, journal, learning, lesson_log, pricing, project_rows, snapshots
 from kibitzer.store.derive import add_live, derive_again
 from kibitzer.store.journal import PatternRun
+from kibitzer.store.mark import Mark
 from kibitzer.tables import Connection
 
 # A runner recovers a session from its journal, so journals outlive their storing.
@@ -27,7 +28,7 @@ Notify = Callable[[str], None]
 
 
 @contextmanager
-def current_store(home: Home, notify: Notify = lambda _: None) -> Iterator[Connection]:
+def current_store(home: Home, notify: Notify = lambda _: None, patient: bool = True) -> Iterator[Connection]:
     """The store, read-only, with everything that has been acknowledged so far, unless another client holds it."""
     is_usable = False
     if home.database.exists():
@@ -36,7 +37,7 @@ def current_store(home: Home, notify: Notify = lambda _: None) -> Iterator[Conne
                 yield store
                 return
     try:
-        bring_up_to_date(home, notify)
+        bring_up_to_date(home, notify, patient or not is_usable)
     except database.StoreLocked as error:
         if not is_usable:
             raise
@@ -123,6 +124,7 @@ def _append(store: Connection, records: list[journal.Record]) -> list[Event]:
     tables.insert(store, "hook_events", events)
     tables.insert(store, "findings", [record for record in records if isinstance(record, Finding)])
     tables.insert(store, "pattern_runs", [record for record in records if isinstance(record, PatternRun)])
+    tables.insert(store, "marks", [record for record in records if isinstance(record, Mark)])
     if responses := [response for event in events for response in event.payload.responses]:
         store.execute("CREATE OR REPLACE TEMP TABLE reported AS FROM model_turns LIMIT 0")
         tables.insert(store, "reported", responses)
