@@ -88,7 +88,11 @@ NOT_FOUND = "Script error:\napply_patch verification failed: Failed to find expe
     [
         (f"text(await {TEST})", printed(chunk(exit_code=1)), "pytest exit_code"),
         (f"text((await {TEST}).output)", printed("exit=0"), "pytest no_result"),
-        (f"r = await {TEST}; text(r.output); text(`exit=${{r.exit_code}}`)", printed("x", "exit=1"), "pytest exit_code"),
+        (
+            f"r = await {TEST}; text(r.output); text(`exit=${{r.exit_code}}`)",
+            printed("x", "exit=1"),
+            "pytest exit_code",
+        ),
         (f"r = await {TEST}; text(r.exit_code); text(r.output)", printed("0", "x"), "pytest ok"),
         (f"await {A}", printed(), "a ok"),
         (f"try {{ await {A} }} catch {{}}", printed(), "a no_result"),
@@ -165,7 +169,9 @@ def test_literals_and_constants_are_followed(script, expected):
     ids=range(5),
 )
 def test_a_script_that_would_grow_without_end_is_one_call(script):
-    assert len(outcomes(Rollout().call("exec", script + "tools.x({a}); tools.apply_patch(a)", printed())).split(",")) == 1
+    assert (
+        len(outcomes(Rollout().call("exec", script + "tools.x({a}); tools.apply_patch(a)", printed())).split(",")) == 1
+    )
 
 
 PIECES = ["tools.", "exec_command(", "apply_patch(", "write_stdin(", ".map(", "=>", "for (x of ", "cmd:", "\\u", "x"]

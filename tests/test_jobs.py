@@ -37,7 +37,11 @@ def call(name, arguments, response):
         (CLAUDE, ("TaskOutput", {"task_id": "b1"}, "<status>running</status>"), "no_result"),
         (CLAUDE, ("TaskOutput", {"task_id": "b2"}, "<status>completed</status>"), "no_result"),
         (CLAUDE, ("TaskOutput", {"task_id": "b1"}, "<status>completed</status>\n<exit_code>0</exit_code>"), None),
-        (CLAUDE, ("BashOutput", {"bash_id": "b1"}, "<status>completed</status>\n<exit_code>2</exit_code>"), "exit_code"),
+        (
+            CLAUDE,
+            ("BashOutput", {"bash_id": "b1"}, "<status>completed</status>\n<exit_code>2</exit_code>"),
+            "exit_code",
+        ),
         (CLAUDE, ("BashOutput", {"bash_id": "b1"}, "<status>killed</status>"), "interrupted"),
         (CLAUDE, ("TaskStop", {"task_id": "b1"}, "Successfully stopped task: b1"), "interrupted"),
         (CLAUDE, ("notification", {}, notification("completed", "completed (exit code 0)")), None),
@@ -84,7 +88,9 @@ def test_a_live_notification_settles_a_command_that_is_already_stored(machine):
 def test_an_import_settles_a_command_whose_notification_no_hook_saw(machine):
     started = bash("pytest", STARTED) | {"tool_use_id": "toolu_0123456789abcdef"}
     machine.session().turn(started)
-    Transcript(cwd=machine.project).turn(started).prompt(notification("failed", "failed with exit code 1")).save(machine)
+    Transcript(cwd=machine.project).turn(started).prompt(notification("failed", "failed with exit code 1")).save(
+        machine
+    )
     machine.run("import")
     assert machine.sql(CALLS) == [("Bash", "error", True)]
 

@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from kibitzer.sources import events, patches
 from kibitzer.sources.events import Event, Payload
-from kibitzer.sources.hosts.base import Arrival, Host, ServerTable, identify
+from kibitzer.sources.hosts.base import Arrival, Host, identify
 from kibitzer.sources.outcomes import NOT_APPLIED
 from kibitzer.sources.paths import absolute
 from kibitzer.sources.raw import Environment, Raw, lookup
-from kibitzer.sources.transcripts import codex
 from kibitzer.sources.transcripts.codex.records import PATCH, SHELL, result_of
 from kibitzer.sources.transcripts.codex.tail import Tail, is_of_a_headless_run, job_id
 from kibitzer.sources.trim import response_text, trim_call, trim_value
@@ -18,8 +17,6 @@ from kibitzer.sources.trim import response_text, trim_call, trim_value
 
 class Codex(Host):
     name = "codex"
-    title = "Codex"
-    after_init = "Codex skips hooks, silently, until you trust them: start `codex`, run /hooks and approve them."
 
     def event(self, raw: Raw, arrival: Arrival) -> Event:
         event = self.common_event(raw, arrival)
@@ -35,20 +32,6 @@ class Codex(Host):
 
     def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:
         return bool(transcript and is_of_a_headless_run(Path(transcript)))
-
-    def folder(self, environment: Environment) -> Path:
-        return codex.home(environment)
-
-    def hooks_file(self, root: Path | None, environment: Environment) -> Path:
-        return (root / ".codex" if root else self.folder(environment)) / "hooks.json"
-
-    def hook_events(self, per_call: bool) -> dict[str, str | None]:
-        names = [events.CALL, events.PROMPT, events.STOP, events.SESSION_START, events.SESSION_END]
-        return {events.ANNOUNCEMENT: "apply_patch", **dict.fromkeys(names)}
-
-    def server_tables(self, root: Path, environment: Environment) -> list[ServerTable]:
-        folders = (root / ".codex", self.folder(environment))
-        return [ServerTable(folder / "config.toml", ("mcp_servers",)) for folder in folders]
 
 
 def _add_call(event: Event, raw: Raw, tail: Tail) -> None:

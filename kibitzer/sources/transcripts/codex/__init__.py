@@ -29,12 +29,9 @@ def thread_of(path: Path, start: bytes) -> tuple[str, str | None]:
     return (parent, own) if parent else (own, None)
 
 
-def home(environment: Environment) -> Path:
-    return Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex").expanduser()
-
-
 def usual_folders(environment: Environment) -> list[Path]:
-    return [home(environment) / "sessions", home(environment) / "archived_sessions"]
+    home = Path(environment.get("CODEX_HOME") or user_home(environment) / ".codex").expanduser()
+    return [home / "sessions", home / "archived_sessions"]
 
 
 def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
