@@ -254,6 +254,71 @@ def test_parallel_calls_that_are_reported_one_by_one_are_one_turn(machine, drive
         machine.run("import")
 
 
+INTERACTIVE = {
+    "claude": ["--model", "sonnet", *ALLOWED],
+    "codex": ["--dangerously-bypass-hook-trust"],
+    "gemini": GEMINI[2:],
+    "copilot": ["--allow-all-tools"],
+}
+
+
+def always(machine, moment, listener):
+    header = [f'on = ["{moment}"]', f'to = "{listener}"', 'once_per = "context"', f'message = "{moment}-{listener}"']
+    header += ['due = ["shell"]'] * (moment == "after_turn")
+    machine.pattern(f"{moment}_{listener}", "".join(f"-- {line}\n" for line in header) + "SELECT 1 AS hit")
+
+
+@pytest.mark.parametrize("kind", HOSTS)
+def test_each_moment_reaches_its_listener_and_the_persons_lines_cost_nothing(machine, drive, kind):
+    machine.run("init", "--host", kind)
+    for moment in ("session_start", "prompt", "after_turn"):
+        always(machine, moment, "agent")
+    for moment in ("session_start", "stop"):
+        always(machine, moment, "person")
+    conversation = drive(kind, INTERACTIVE[kind], [shell(kind, "echo hi")[1], "All fixed."], prompts=["one", "two"])
+
+    def first(text):
+        """Codex also asks its model for a title."""
+        requests = [request for request in conversation.requests if "session_start-agent" in request]
+        return next((number for number, request in enumerate(requests) if text in request), None), len(requests)
+
+    heard = [first(f"[kibitzer] {moment}-agent") for moment in ("session_start", "prompt", "after_turn")]
+    assert heard == [(0, 3), (0, 3), (1, 3)], conversation.output
+    assert conversation.first_with("-person") is conversation.first_with("Told the agent") is None
+    for line in ("session_start-person", "stop-person", "Told the agent (prompt_agent)", "(after_turn_agent)"):
+        assert line in conversation.output
+
+
+@pytest.mark.parametrize("kind", HOSTS)
+def test_advice_for_the_agent_at_the_stop_costs_one_turn(machine, drive, kind):
+    machine.run("init", "--host", kind)
+    always(machine, "stop", "agent")
+    conversation = drive(kind, shell(kind, "")[0], ["All fixed."])
+
+    assert (conversation.first_with("[kibitzer] stop-agent"), len(conversation.requests)) == (1, 2)
+    assert machine.value("SELECT prompts FROM sessions") == 1
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex", "copilot"])
+def test_a_house_rule_is_said_again_after_a_compaction(machine, drive, kind):
+    machine.run("init", "--host", kind)
+    always(machine, "session_start", "agent")
+    conversation = drive(kind, INTERACTIVE[kind], prompts=["one", "two", "/compact", "three"])
+
+    assert "[kibitzer] session_start-agent" in conversation.requests[-1], conversation.output
+    assert machine.value("SELECT count(*) FROM coach_suggestions") == 2
+
+
+def test_the_wait_for_permission_is_kept_apart_in_claude_code(machine, drive):
+    machine.run("init")
+    arguments = ["--model", "sonnet", "--permission-mode", "default"]
+    drive("claude", arguments, [use("Bash", command="sleep 1; touch made")], prompts=["go"])
+
+    [(waited, duration)] = machine.sql("SELECT waited_ms, duration_ms FROM tool_calls")
+    assert waited >= 2500
+    assert 900 <= duration < waited
+
+
 EAGER = "[lessons]\nenabled = true\nnudge_every = 2\nmin_gap_minutes = 0\n"
 
 

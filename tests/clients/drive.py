@@ -15,6 +15,9 @@ from pathlib import Path
 
 from mock_api import Mock
 
+PERMISSION_QUESTION = "Do you want to proceed?"
+SECONDS_TO_ALLOW = 3
+
 
 def point_at_mock(kind, url, home, project):
     """Returns the client's environment, and writes its user-level files."""
@@ -65,7 +68,7 @@ def point_at_mock(kind, url, home, project):
 
 
 def converse(argv, prompts, environment, server):
-    """Each prompt waits for the client to fall quiet."""
+    """Each prompt waits for the client to fall quiet. A request for permission is allowed, after a while."""
 
     def tmux(*arguments):
         command = ["tmux", "-S", str(Path(os.environ["TMPDIR"], "tmux")), *arguments]
@@ -77,6 +80,10 @@ def converse(argv, prompts, environment, server):
         while time.monotonic() - since < seconds and time.monotonic() < deadline:
             time.sleep(0.1)
             screen = tmux("capture-pane", "-p")
+            if PERMISSION_QUESTION in screen:
+                time.sleep(SECONDS_TO_ALLOW)
+                tmux("send-keys", "Enter")
+                time.sleep(0.5)
             if not screen.strip() or (now := (screen, len(server.requests))) != state:
                 state, since = screen.strip() and now, time.monotonic()
 
@@ -88,7 +95,7 @@ def converse(argv, prompts, environment, server):
             wait_until_quiet(0.5)
             tmux("send-keys", "Enter")
             wait_until_quiet(2)
-        return tmux("capture-pane", "-p")
+        return tmux("capture-pane", "-p", "-S", "-500")
     finally:
         tmux("kill-server")  # the private server started above
 

@@ -14,7 +14,7 @@ from kibitzer.sources.events import Call, Event, Payload
 from kibitzer.sources.hosts.facts import Facts, host_facts
 from kibitzer.sources.raw import Environment, Raw, text
 from kibitzer.sources.transcripts.results import Result
-from kibitzer.sources.trim import prompt_excerpt, reply_excerpt, trim_call, trim_value
+from kibitzer.sources.trim import input_hash, prompt_excerpt, reply_excerpt, trim_call, trim_value
 
 # Payloads also hold account names, whole prompts and whatever a later version adds, so only these are kept.
 _DETAILS = ("stop_hook_active", "reason")
@@ -95,7 +95,7 @@ class Host(ABC):
             _note_stop(payload, raw)
         elif name == events.PERMISSION_REQUEST and "tool_input" in raw:
             # It is no call of its own; the hash finds the call that it is about.
-            payload.input_hash = trim_call(Call(), raw["tool_input"], "").input_hash
+            payload.input_hash = input_hash(raw["tool_input"])
         elif name == "Notification" and raw.get("notification_type") == self.facts.permission_notice:
             name = events.PERMISSION_REQUEST
         agent_id = text(raw, "agent_id")

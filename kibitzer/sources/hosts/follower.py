@@ -12,19 +12,15 @@ import msgspec
 
 from kibitzer import files
 from kibitzer.sources import events, lines
-from kibitzer.sources.events import Call, Usage
+from kibitzer.sources.events import Usage
 from kibitzer.sources.lines import Record
 from kibitzer.sources.transcripts.formats import FORMATS
 from kibitzer.sources.transcripts.recorder import Recorder
-from kibitzer.sources.trim import trim_call
+from kibitzer.sources.trim import input_hash
 
 # Of a transcript that was long before it was first seen, only the first line and this much of the end are read.
 CATCH_UP_BYTES = 2_000_000
 _KEPT = 200  # calls, and responses
-
-
-def input_hash(arguments: object) -> int:
-    return trim_call(Call(), arguments, "").input_hash
 
 
 @dataclass
