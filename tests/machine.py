@@ -146,7 +146,7 @@ def bash(command, response="ok"):
 
 
 def advice(reply):
-    return reply and reply["hookSpecificOutput"]["additionalContext"]
+    return reply and reply.get("hookSpecificOutput", {}).get("additionalContext")
 
 
 class Agent:

@@ -27,7 +27,7 @@ from kibitzer.store.learning import history_sandbox
 
 # A finding that can go stale may be found many times before it is said. Past this many, it is given up on.
 _HITS_KEPT = 40
-_OCCASIONS = {"thread": "_thread", "context": "_thread, _context", "prompt": "_thread, _prompt"}
+_OCCASIONS = {"context": "context_number", "prompt": "prompt_number"}
 
 Row = dict[str, Any]
 Progress = Callable[[int, int], None]
@@ -180,14 +180,10 @@ class Backtest:
         where = f"""situation IN (SELECT situation FROM part_situations WHERE part = '{name}')
             AND session_id IN (SELECT session_id FROM wanted WHERE part = '{name}')"""
         self._sandbox.recall(part.compiled.memories)
-        limit = ""
-        if pattern.once_per in _OCCASIONS and not pattern.again_after_tokens:
-            most = 1 if pattern.fresh_for is None or part.rule.trial else _HITS_KEPT
-            limit = (
-                f"QUALIFY row_number() OVER (PARTITION BY {_OCCASIONS[pattern.once_per]} ORDER BY _moment) <= {most}"
-            )
+        most = 1 if pattern.fresh_for is None or part.rule.trial else _HITS_KEPT
+        repeats = pattern.once_per == "hit" or pattern.again_after_tokens
         due = f"{where} AND {due_sql(part.rule, part.compiled.find.back)}"
-        self._sandbox.find(part.compiled, due, "hits", name, limit)
+        self._sandbox.find(part.compiled, due, name, _OCCASIONS.get(pattern.once_per, "0"), None if repeats else most)
 
     @contextmanager
     def _blaming(self, pattern_id: str, path: str | None = None) -> Iterator[None]:

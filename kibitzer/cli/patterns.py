@@ -127,8 +127,12 @@ def new(name: str, user: bool) -> None:
 @click.argument("names", metavar="[ID or FILE]...", nargs=-1)
 @format_option
 def test(names: Sequence[str], output_format: str) -> None:
-    """Check patterns and run their cases, live and in bulk. Exits 1 on a failure."""
+    """Check patterns and run their cases, live and in bulk. Exits 1 on a failure.
+
+    The project's own files are tested even if it is not trusted, so this works in CI.
+    """
     home, setup = _here()
+    setup = Setup(home, setup.folder, is_for_testing=True)
     chosen = [find_pattern(setup, name) for name in names] or list(setup.patterns.values())
     broken = broken_patterns(setup.trying(chosen, {}) if names else setup)
     runs = [
@@ -143,6 +147,7 @@ def test(names: Sequence[str], output_format: str) -> None:
         if pattern.id not in broken and not any(run.pattern is pattern for run in runs):
             note(f"{pattern.id} has no cases; they go in {own_case_file(home, pattern)}")
     rows = [{"pattern": name, "case": "the file", "failure": fault} for name, fault in broken.items()]
+    rows += [{"pattern": "config.toml", "case": "the file", "failure": fault} for fault in setup.settings.faults]
     rows += [{"pattern": run.pattern.id, "case": run.case.name, "failure": run.failure or ""} for run in runs]
     failed = [row for row in rows if row["failure"]]
     if output_format == "table":

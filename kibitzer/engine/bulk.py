@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 from kibitzer import tables
@@ -17,6 +18,7 @@ from kibitzer.tables import Connection
 TIME_LIMIT_SECONDS = 10
 # Moments times window size. It bounds memory, whatever the length of a session.
 ROWS_PER_QUERY = 500_000
+_ROUNDS = (0, 6, 16, 48, 10**9)
 # Two of DuckDB's row groups, which is what lets it use two cores.
 _CALLS_PER_CHUNK = 245_000
 
@@ -106,19 +108,38 @@ class BulkSandbox(Sandbox):
     def _learning(self, memory: Memory, session_ids: str) -> str:
         return self.compile_memory(memory).learn_sql(f"(FROM store.tool_calls WHERE session_id IN ({session_ids}))")
 
-    def find(self, pattern: Compiled, due: str, into: str, part: str, limit: str) -> None:
-        """Insert the hits at the chunk's moments that meet a condition. `limit` is a QUALIFY clause over `here`."""
+    def find(self, pattern: Compiled, due: str, part: str, occasion: str, most: int | None) -> None:
+        """Add to `hits` those at the chunk's moments that meet a condition: the first `most` of each occasion.
+
+        Where only the first is wanted, the later moments of an occasion are tried only if the earlier ones had none.
+        """
+        self.connection.execute(f"""
+            CREATE OR REPLACE TABLE candidates AS
+            SELECT *, row_number() OVER (PARTITION BY _occasion ORDER BY _moment) AS _rank
+            FROM (
+                SELECT {relations.ANCHOR_COLUMNS}, session_id AS _session, hash(thread, {occasion}) AS _occasion
+                FROM moments WHERE {due}
+            )
+        """)
         given = [*_narrowed(pattern.find), *recalled_ctes(pattern.memories)]
-        moments = f"SELECT {relations.ANCHOR_COLUMNS}, session_id AS _session FROM moments WHERE {due}"
-        for batch in self._batches(moments, f"least(_call, {pattern.find.back})"):
-            with self.limited() as connection:
-                connection.execute(f"""
-                    INSERT INTO {into}
-                    WITH {", ".join(given)}
-                    SELECT _session, '{part}', _thread, _moment, hit.*
-                    FROM ({batch}) AS here, LATERAL ({pattern.hit_sql("")}) AS hit
-                    {limit}
-                """)
+        limit = f"QUALIFY row_number() OVER (PARTITION BY _occasion ORDER BY _moment) <= {most}" if most else ""
+        [rows] = tables.fetch_column(self.connection, f"SELECT sum(least(_call, {pattern.find.back})) FROM candidates")
+        is_in_rounds = most == 1 and (rows or 0) > ROWS_PER_QUERY
+        for first, last in pairwise(_ROUNDS if is_in_rounds else (0, _ROUNDS[-1])):
+            moments = f"""
+                FROM candidates WHERE _rank > {first} AND _rank <= {last} AND _occasion NOT IN (
+                    SELECT _occasion FROM candidates
+                    SEMI JOIN hits ON part = '{part}' AND thread = _thread AND moment_number = _moment
+                )"""
+            for batch in self._batches(moments, f"least(_call, {pattern.find.back})"):
+                with self.limited() as connection:
+                    connection.execute(f"""
+                        INSERT INTO hits
+                        WITH {", ".join(given)}
+                        SELECT _session, '{part}', _thread, _moment, hit.*
+                        FROM ({batch}) AS here, LATERAL ({pattern.hit_sql("")}) AS hit
+                        {limit}
+                    """)
 
     def followed(self, follow: Query, findings: str, hit_type: str) -> list[tuple[int, bool | None]]:
         """True if the follow query finds a row, false once it has seen all that it looks at, else unknown."""

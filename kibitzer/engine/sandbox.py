@@ -96,7 +96,7 @@ class Sandbox:
         self._compiled: dict[tuple[str, ...], Compiled] = {}
         self._memories: dict[str, CompiledMemory] = {}
         tables.create(connection, "tool_calls", relations.CALL_TYPES)
-        names = ("engine/stand_ins", "macros/windows", "macros/helpers", "macros/recall")
+        names = ("engine/stand_ins", "macros/windows", "macros/helpers", "macros/habits", "macros/recall")
         connection.execute("\n".join(map(sql, names)))
         tables.seal(connection)
         self._watchdog = Watchdog(connection)

@@ -40,7 +40,8 @@ class Rule:
 
 
 class Setup:
-    def __init__(self, home: Home, folder: Path | None) -> None:
+    def __init__(self, home: Home, folder: Path | None, is_for_testing: bool = False) -> None:
+        """Tests speak to no agent, so there a project's files need no trust."""
         self.folder = folder
         self._home = home
         self.broken: dict[str, str] = {}
@@ -50,7 +51,7 @@ class Setup:
 
         try:
             # By the checkout, or any folder that claims a trusted project's remote would run its files.
-            trusted = bool(folder and is_trusted(home, find_place(str(folder.parent)).project))
+            trusted = is_for_testing or bool(folder and is_trusted(home, find_place(str(folder.parent)).project))
         except KibitzerError as error:
             trusted = False
             self.settings.faults.append(str(error))

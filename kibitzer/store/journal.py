@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from kibitzer import files
 from kibitzer.engine.finding import Finding
+from kibitzer.store.mark import Mark
 from kibitzer.home import Home, digest
 from kibitzer.sources.events import Event
 
@@ -22,7 +23,7 @@ class PatternRun(Struct, tag="run"):
     failed: bool
 
 
-Record = Event | Finding | PatternRun
+Record = Event | Finding | PatternRun | Mark
 _DECODER = msgspec.json.Decoder(Record)
 
 

@@ -66,7 +66,7 @@ def case_files(home: Home, setup: Setup, pattern: Pattern) -> list[Path]:
     folders = [
         PATTERN_CASES,
         home.config / "cases",
-        *([setup.folder / "cases"] if setup.folder and not setup.untrusted else []),
+        *([setup.folder / "cases"] if setup.folder else []),
     ]
     paths = [*(folder / f"{pattern.id}.toml" for folder in folders), own_case_file(home, pattern)]
     return [path for path in dict.fromkeys(paths) if path.exists()]

@@ -1,0 +1,51 @@
+-- version = 1
+-- summary = "At a stop, the context is so large that compacting it would soon pay."
+-- priority = 30
+-- on = "stop"
+-- once_per = "context"
+-- again_after_tokens = 125000
+-- message = """Each turn now resends {{ thousands }}k tokens{% if dollars %} (${{ dollars }}){% endif %}.
+--     {{ compact }} would bring that to about {{ kept_thousands }}k and pay for itself in {{ payback_turns }} turns,
+--     but loses detail. For a new task, {{ clear }} drops it all."""
+-- params = { min_tokens = 200000, min_tokens_at_pace = 140000, max_payback_turns = 30, pace_margin = 1 }
+
+WITH pace AS (
+    SELECT count(DISTINCT turn_number) / greatest(count(DISTINCT prompt_number), 1) AS turns_per_prompt
+    FROM recent_tool_calls(200)
+),
+
+-- A compaction keeps about 70,000 tokens. It costs one read of the context, a summary, writing what is new, and a
+-- few turns of finding things again. Without a price, the usual ratios between prices stand in.
+trade AS (
+    SELECT
+        *,
+        70000 AS kept,
+        (
+            context_tokens + 3 * kept
+            + 5000 * coalesce(price.output / nullif(price.cache_read, 0), 50)
+            + 30000 * coalesce(price.cache_write / nullif(price.cache_read, 0), 12.5)
+        ) / (context_tokens - kept) AS payback
+    FROM moment
+    WHERE context_tokens >= least($min_tokens, $min_tokens_at_pace) AND context_tokens > 80000
+)
+
+SELECT
+    context_tokens // 1000 AS thousands,
+    format('{:.2f}', context_tokens * nullif(price.cache_read, 0) / 1e6) AS dollars,
+    kept // 1000 AS kept_thousands,
+    ceil(payback)::INTEGER AS payback_turns,
+    if(host = 'gemini', '/compress', '/compact') AS compact,
+    if(host IN ('codex', 'opencode', 'pi'), '/new', '/clear') AS clear,
+    context_number
+FROM trade, pace
+WHERE payback <= $max_payback_turns
+    -- Below the plain threshold, only if one more request of this session's usual length would pay for it.
+    AND (context_tokens >= $min_tokens OR turns_per_prompt >= payback * $pace_margin)
+    -- The answer to a question, and the result of a running job, need the context as it is.
+    AND NOT regexp_matches(coalesce(last_reply, ''), '\?\W*$')
+    AND coalesce(background_jobs, 0) = 0;
+
+-- Followed when the work goes on in a compacted context. A session that is left, as by /clear, stays unknown.
+SELECT 1 FROM next_tool_calls(5) WHERE context_number > hit.context_number;
+
+SELECT sequence_number, 'compacted' AS saving FROM moment;
