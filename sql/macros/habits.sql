@@ -9,10 +9,20 @@ list_contains(tags, 'edit') AND list_contains(tags, 'file_tool') AND list_contai
 CREATE TEMP MACRO is_todo_update(tags, tool_name) AS
 list_contains(tags, 'plan') AND list_contains(tags, 'ok') AND NOT regexp_matches(tool_name, '(?i)list|get|read');
 
--- 1 for a command that only stages, 2 for one that commits, 3 for one that only pushes; NULL for any other.
-CREATE TEMP MACRO git_step(tags, steps) AS CASE
-    WHEN NOT list_contains(tags, 'git') OR NOT list_contains(tags, 'ok') OR list_contains(tags, 'failed') THEN NULL
-    WHEN list_has_all(['git add'], [step.name FOR step IN steps]) THEN 1
-    WHEN list_has_all(['git push'], [step.name FOR step IN steps]) THEN 3
-    WHEN list_has_all(['git add', 'git commit', 'cat'], [step.name FOR step IN steps]) THEN 2
+-- What a shell command that passed did, if it was nothing but one kind of routine step.
+CREATE TEMP MACRO routine_step(tags, steps) AS CASE
+    WHEN NOT list_contains(tags, 'ok') OR list_contains(tags, 'failed') OR coalesce(len(steps), 0) = 0 THEN NULL
+    WHEN list_has_any(tags, ['test', 'lint', 'build', 'check', 'format']) THEN CASE
+        WHEN list_has_all(['shell', 'ok', 'test', 'lint', 'build', 'check', 'format'], tags) THEN 'check'
+    END
+    WHEN list_has_all(['git add'], [step.name FOR step IN steps]) THEN 'stage'
+    WHEN list_has_all(['git push'], [step.name FOR step IN steps]) THEN 'push'
+    WHEN list_contains(tags, 'commit')
+        AND list_has_all(['git add', 'git commit', 'cat', 'git status', 'git log'], [step.name FOR step IN steps])
+        THEN 'commit'
 END;
+
+-- Whether a routine step could have been joined with && to the one in the turn before.
+CREATE TEMP MACRO could_be_joined(earlier, later) AS
+coalesce((earlier, later) IN (('stage', 'commit'), ('commit', 'push'), ('check', 'check')), false)
+AND earlier IS NOT NULL AND later IS NOT NULL;

@@ -7,7 +7,7 @@
 -- message = """Each turn now resends {{ thousands }}k tokens{% if dollars %} (${{ dollars }}){% endif %}.
 --     {{ compact }} would bring that to about {{ kept_thousands }}k and pay for itself in {{ payback_turns }} turns,
 --     but loses detail. For a new task, {{ clear }} drops it all."""
--- params = { min_tokens = 200000, min_tokens_at_pace = 140000, max_payback_turns = 30, pace_margin = 1 }
+-- params = { min_tokens = 200000, min_tokens_at_pace = 120000, max_payback_turns = 30 }
 
 WITH pace AS (
     SELECT count(DISTINCT turn_number) / greatest(count(DISTINCT prompt_number), 1) AS turns_per_prompt
@@ -40,7 +40,10 @@ SELECT
 FROM trade, pace
 WHERE payback <= $max_payback_turns
     -- Below the plain threshold, only if one more request of this session's usual length would pay for it.
-    AND (context_tokens >= $min_tokens OR turns_per_prompt >= payback * $pace_margin)
+    AND (context_tokens >= $min_tokens OR turns_per_prompt >= payback)
+    -- The host may be about to compact anyway: Claude Code does at 167k with a window of 200k, and Codex at 245k.
+    AND NOT (host = 'claude' AND context_tokens < least(170000, $min_tokens))
+    AND NOT (host = 'codex' AND context_tokens BETWEEN 225000 AND 250000)
     -- The answer to a question, and the result of a running job, need the context as it is.
     AND NOT regexp_matches(coalesce(last_reply, ''), '\?\W*$')
     AND coalesce(background_jobs, 0) = 0;
