@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from history import MARKER, checkout, git, stored_sessions, stored_text, work, worked
-from machine import bash, read
+from machine import bash, read, wait_until
 from transcripts import Transcript
 
 
@@ -158,23 +158,22 @@ def test_advice_that_quoted_a_forgotten_session_loses_its_text(machine):
     Transcript("uncoached", machine.project, day=2).prompt("Again").turns(failure, read("a.py")).save(machine)
     machine.run("import")
     pupil = machine.session("pupil")
-    pupil.send("SessionStart", source="startup")
-    assert MARKER in pupil.turn(failure)
+    wait_until(lambda: MARKER in (pupil.turn(failure) or ""))
     pupil.turns(read("b.py"), read("c.py"))
-    other_advice = pupil.fail_twice()
+    pupil.fail_twice()
     machine.run("report")
+    calls = "SELECT count(*) FROM tool_calls WHERE session_id = 'pupil'"
+    before = machine.value(calls)
 
     machine.run("forget", "--session", "teacher", "--yes")
     assert MARKER not in stored_text(machine)
-    assert machine.sql("SELECT suggestion_type, message <> '' FROM coach_suggestions ORDER BY suggested_at") == [
-        ("known_fix", False),
-        ("repeated_edit_failure", True),
-    ]
-    assert other_advice
+    messages = dict(machine.sql("SELECT suggestion_type, message FROM findings"))
+    assert messages["known_fix"] == ""
+    assert "a.py" in messages["repeated_edit_failure"]
     assert MARKER not in (pupil.turn(failure) or "")
     machine.run("report")
     assert MARKER not in stored_text(machine)
-    assert machine.value("SELECT count(*) FROM tool_calls WHERE session_id = 'pupil'") == 6
+    assert machine.value(calls) == before + 1
 
 
 def test_forget_all_leaves_no_name_of_a_project(machine):

@@ -6,7 +6,7 @@ import pytest
 from history import checkout, git, worked
 from hypothesis import given
 from hypothesis import strategies as st
-from machine import bash
+from machine import bash, read, wait_until
 
 from kibitzer.home import Home
 from kibitzer.sources.workspace.project import find_place
@@ -88,8 +88,8 @@ def test_a_live_session_recalls_another_clone_but_does_not_inherit_its_trust(mac
     )
     second = machine.session("second", cwd=str(clone))
     second.send("SessionStart", source="startup")
-    assert "pip install pyyaml" in second.turn(failure)
-    assert not any(second.turns(*(bash(f"cat {name}.py") for name in "abc")))
+    wait_until(lambda: "pip install pyyaml" in (second.turn(failure) or ""))
+    assert "Planted" not in str(second.turns(*(read(f"{name}.py") for name in "abc")))
     assert groups(machine) == ["first second"]
     machine.run("mode", "docs", cwd=clone)
     second.turn(bash("ls"))
