@@ -86,10 +86,10 @@ def test_what_a_first_line_holds_does_not_hide_the_format(tmp_path, first):
 
 
 def test_files_of_other_kinds_are_named_and_make_no_session(machine):
-    message = {"role": "user", "content": "Fix it"}
+    audit = {"type": "user", "session_id": "s", "message": {"role": "user", "content": "Go"}, "_audit_timestamp": ""}
     kinds = {
         "cursor.jsonl": (json.dumps({"role": "user", "message": {"content": []}}), "Cursor's transcripts"),
-        "audit.jsonl": (json.dumps({"type": "user", "session_id": "s", "message": message, "_audit_timestamp": ""}), "audit"),
+        "audit.jsonl": (json.dumps(audit), "audit"),
         "history.jsonl": (json.dumps({"display": "Fix it", "sessionId": "s", "timestamp": 1}), "no known agent's"),
         "log.txt": (json.dumps({"type": "user", "message": "logged in"}), "no known agent's"),
         "unused.jsonl": (made.as_lines(made.gemini()[:1]), "no messages"),
@@ -222,7 +222,7 @@ def test_gemini_plan_mode_compaction_and_a_folder_known_by_its_hash(machine):
 def test_copilot(machine, per_response_tokens):
     text = made.as_lines(made.copilot(per_response_tokens))
     machine.write(machine.user / ".copilot/session-state/c1/events.jsonl", text)
-    machine.write(machine.user / ".copilot/session-state/c1/files/data.json", '{"a": 1}')
+    machine.write(machine.user / ".copilot/session-state/c1/rewind-file-snapshots/tracking.json", '{"a": 1}')
     assert "Skipped" not in machine.run("import").stderr
     assert machine.sql(SESSIONS) == [("c1", "copilot", made.FOLDER, 1)]
     assert machine.sql(CALLS) == [

@@ -22,7 +22,7 @@ from kibitzer.store.staging import Stager, stage
 _TRANSCRIPT_NAME = re.compile(r"(?i)\.(?:jsonl?|ndjson|gz|zstd?|xz)$")
 # What the hosts keep beside their transcripts.
 _COMPANION_NAME = re.compile(r"\.meta\.json$|^sessions-index\.json$|\.db-(?:wal|shm)$")
-_UNSEARCHED_FOLDERS = (".git", "node_modules", "tool-results")
+_UNSEARCHED_FOLDERS = (".git", "node_modules", "tool-results", "rewind-file-snapshots")
 
 
 @dataclass(frozen=True)

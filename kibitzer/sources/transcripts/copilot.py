@@ -27,9 +27,7 @@ def thread_of(path: Path, start: bytes) -> tuple[str, None]:
 
 
 def usual_folders(environment: Environment) -> list[Path]:
-    """The transcripts themselves, since a session's folder also holds files that the agent made."""
-    folder = Path(environment.get("COPILOT_HOME") or user_home(environment) / ".copilot") / "session-state"
-    return sorted([*folder.glob("*/events.jsonl*"), *folder.glob("*.jsonl")]) or [folder / "*/events.jsonl"]
+    return [Path(environment.get("COPILOT_HOME") or user_home(environment) / ".copilot") / "session-state"]
 
 
 def common_arguments(name: str, arguments: object) -> object:
