@@ -265,7 +265,7 @@ INTERACTIVE = {
 def always(machine, moment, listener):
     header = [f'on = ["{moment}"]', f'to = "{listener}"', 'once_per = "context"', f'message = "{moment}-{listener}"']
     header += ['due = ["shell"]'] * (moment == "after_turn")
-    machine.pattern(f"{moment}_{listener}", "".join(f"-- {line}\n" for line in header) + "SELECT 1 AS hit")
+    machine.pattern(f"{moment}_{listener}", "".join(f"-- {line}\n" for line in header) + "SELECT 1 AS found")
 
 
 @pytest.mark.parametrize("kind", HOSTS)

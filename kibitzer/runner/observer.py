@@ -14,9 +14,10 @@ from kibitzer.home import Home
 from kibitzer.runner.request import Request
 from kibitzer.runner.transcripts import SessionTranscripts
 from kibitzer.sources import events
-from kibitzer.sources.events import Event, Workspace
+from kibitzer.sources.events import Call, Event, Workspace
 from kibitzer.sources.hosts.registry import configured_servers
 from kibitzer.sources.paths import absolute
+from kibitzer.sources.raw import Raw, lookup, tables
 from kibitzer.sources.trim import PATH_KEYS
 from kibitzer.sources.workspace import disk
 from kibitzer.sources.workspace.outside_tools import OutsideTools
@@ -49,7 +50,7 @@ class Observer:
             workspace = self._workspace(request, Path(payload.root), setup)
             if workspace != session.timeline.workspace:
                 payload.workspace = workspace  # recorded only when it changes
-        add_disk_facts(request.event, session, setup)
+        add_disk_facts(request.event, session, setup, request.raw)
         return unreported
 
     def poll_sources(self) -> None:
@@ -103,7 +104,7 @@ class Observer:
             return Workspace(setup.settings["coach"]["default_mode"], servers)
 
 
-def add_disk_facts(event: Event, session: Session, setup: Setup) -> None:
+def add_disk_facts(event: Event, session: Session, setup: Setup, raw: Raw | None = None) -> None:
     payload = event.payload
     earlier = session.timeline.thread(event.agent_id).calls
     for call in payload.calls:
@@ -113,3 +114,12 @@ def add_disk_facts(event: Event, session: Session, setup: Setup) -> None:
             sources = (each for each in earlier if "edit" in actions and each.file_kind == "code")
             seen = {each.path: each.fingerprint for each in sources if each.path and each.fingerprint}
             call.disk = disk.look_at(absolute(path, payload.cwd), payload.root, "edit" in actions, seen)
+            if call.disk and call.is_error and "edit" in actions:
+                arguments = _whole_arguments(raw or {}, call) or call.tool_input
+                call.disk.mismatch = disk.mismatch_of(arguments, absolute(path, payload.cwd), payload.cwd)
+
+
+def _whole_arguments(raw: Raw, call: Call) -> Raw:
+    """As the host sent them; the call's own are cut short."""
+    batched = (each for each in tables(raw.get("tool_calls")) if each.get("tool_use_id") == call.tool_use_id)
+    return lookup(next(batched, raw), ("tool_input",))

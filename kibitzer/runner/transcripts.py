@@ -1,10 +1,10 @@
 """Adds to a live session's events what only its transcripts know: tokens, turns, times and more."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from kibitzer.derive.state import is_compaction
 from kibitzer.runner.request import Request
@@ -19,6 +19,9 @@ _QUICKER_THAN_A_MODEL = timedelta(milliseconds=400)
 _FLUSH_WAIT_SECONDS = 0.3
 _FLUSH_POLL_SECONDS = 0.02
 _MAX_FILES = 50
+_MAX_EARLY_CALLS = 20
+
+Found = TypeVar("Found")
 
 
 class _EarlyCall(NamedTuple):
@@ -47,6 +50,10 @@ class SessionTranscripts:
                 payload.message_id = payload.message_id or self._turn_names.get(asked.turn, asked.turn)
             tells_starts = any(each.tells_starts for each in self._followers.values())
             add_times(call, event, asked, earlier, is_brief=tells_starts or "file_path" in call.tool_input)
+        if event.event_name == events.STOP and not payload.reply:
+            lags = request.host.facts.transcript_lags
+            said = self._wait_for(self._last_reply, request) if lags else self._last_reply()
+            payload.reply = said and reply_excerpt(said)
         for path, follower in self._followers.items():
             self._add_situation(request, path, follower)
         self._add_responses(event, earlier)
@@ -87,26 +94,34 @@ class SessionTranscripts:
         follows_closely = bool(earlier and earlier[-1].payload.calls) and (
             event.received_at - earlier[-1].received_at < _QUICKER_THAN_A_MODEL
         )
-        is_expected = any(path.parent.is_dir() for path in request.transcripts)
-        deadline = time.monotonic() + _FLUSH_WAIT_SECONDS * (follows_closely and is_expected)
-        while True:
-            self._early = [each for each in self._early[-20:] if not self._name_turn(each)]
+
+        def find() -> AskedCall | None:
+            self._early = [each for each in self._early[-_MAX_EARLY_CALLS:] if not self._name_turn(each)]
             own = [each for each in self._asked() if each.agent_id == event.agent_id and not each.answered_at]
-            if asked := self._unclaimed(call, own):
-                return asked
-            if time.monotonic() >= deadline:
-                break
-            time.sleep(_FLUSH_POLL_SECONDS)
-            self._read(request)
+            return self._unclaimed(call, own)
+
+        if asked := self._wait_for(find, request) if follows_closely else find():
+            return asked
         event.payload.message_id = event.event_id
         self._early.append(_EarlyCall(call, event.agent_id, event.event_id))
         return None
+
+    def _wait_for(self, find: Callable[[], Found | None], request: Request) -> Found | None:
+        is_expected = any(path.parent.is_dir() for path in request.transcripts)
+        deadline = time.monotonic() + _FLUSH_WAIT_SECONDS * is_expected
+        while not (found := find()) and time.monotonic() < deadline:
+            time.sleep(_FLUSH_POLL_SECONDS)
+            self._read(request)
+        return found
+
+    def _last_reply(self) -> str | None:
+        return next(filter(None, [each.replies.pop(None, None) for each in self._followers.values()]), None)
 
     def _name_turn(self, early: _EarlyCall) -> bool:
         """The rest of an early call's turn goes by the name that it was given."""
         own = [each for each in self._asked() if each.agent_id == early.agent_id]
         if asked := self._unclaimed(early.call, own):
-            self._turn_names = dict(list(self._turn_names.items())[-20:])
+            self._turn_names = dict(list(self._turn_names.items())[-_MAX_EARLY_CALLS:])
             self._turn_names.setdefault(asked.turn, early.turn)
         return asked is not None
 
@@ -129,8 +144,6 @@ class SessionTranscripts:
         if latest := follower.latest.get(event.agent_id):
             payload.context_tokens = follower.context_tokens(latest, payload.message_id)
             payload.model = payload.model or latest.model
-        if event.event_name == events.STOP and not payload.reply and (said := follower.replies.get(None)):
-            payload.reply = reply_excerpt(said)
         if follower.own_agent:
             if follower.own_agent == event.agent_id and not payload.agent_type:
                 kinds = (each.agent_types.get((follower.first_prompt or "")[:100]) for each in self._followers.values())

@@ -127,9 +127,3 @@ def identify(call: Call, raw: Raw, spare_id: str) -> None:
     call.id_is_ours = call.tool_use_id == spare_id
     duration = raw.get("duration_ms")
     call.duration_ms = int(duration) if isinstance(duration, int | float) and 0 <= duration < 2**31 else None
-
-
-@dataclass(frozen=True)
-class ServerTable:
-    path: Path
-    keys: tuple[str, ...]

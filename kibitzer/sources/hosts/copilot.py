@@ -37,7 +37,9 @@ class Copilot(Host):
         if text(common, "agent_id") and common.get("session_id") == common["agent_id"]:
             common["session_id"] = common.get("parent_agent_id")
         if "transcript_path" not in common and _SESSION_ID.fullmatch(session_id := str(common.get("session_id"))):
-            common["transcript_path"] = str(copilot.usual_folders(environment)[0] / session_id / "events.jsonl")
+            folder = self.facts.user_folder(environment)
+            common["transcript_path"] = str(folder / "session-state" / session_id / "events.jsonl")
+        common["tool_input"] = _arguments(common)
         common.setdefault("last_assistant_message", common.get("response"))
         return common
 
@@ -56,7 +58,7 @@ class Copilot(Host):
             result = copilot.read_result(
                 name, response_text(raw.get("error") or given.get("text_result_for_llm")), failed
             )
-            add_result(event, copilot.common_arguments(name, _arguments(raw)), result)
+            add_result(event, copilot.common_arguments(name, raw.get("tool_input", {})), result)
         return event
 
     def is_headless(self, transcript: str | None, environment: Environment, pid: str) -> bool:

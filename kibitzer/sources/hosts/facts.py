@@ -56,6 +56,9 @@ class Facts(Struct, forbid_unknown_fields=True):
     hooks_tell_compaction: bool = False
     transcript_lags: bool = False  # a call that has no id is written there only after its hook
 
+    def user_folder(self, environment: Environment) -> Path:
+        return Path(environment.get(self.variable) or user_home(environment) / self.folder).expanduser()
+
     def hook_events(self, per_call: bool) -> list[str]:
         return [events.CALL if per_call and name == events.BATCH else name for name in self.events]
 
@@ -84,9 +87,8 @@ class HostSettings:
 
     def __init__(self, facts: Facts, folders: Folders, environment: Environment) -> None:
         self.facts = facts
-        moved = environment.get(facts.variable)
-        home = Path(moved).expanduser() if moved else user_home(environment)
-        places = {**folders._asdict(), "home": home, "user": home if moved else home / facts.folder}
+        home = Path(environment.get(facts.variable) or user_home(environment)).expanduser()
+        places = {**folders._asdict(), "home": home, "user": facts.user_folder(environment)}
         self._places = {name: place.as_posix() for name, place in places.items()}
 
     def path(self, template: str) -> Path:
