@@ -166,7 +166,7 @@ def gemini(project_hash="ab" * 32):
         done = {"id": f"t{number}", "name": name, "args": arguments, "status": "success", "result": result}
         return [response("Next.", id=f"m{number}"), response("Next.", id=f"m{number}", toolCalls=[done])]
 
-    return [{"sessionId": "g1", "projectHash": project_hash, "startTime": iso(0), "kind": "main"}] + _timed([
+    messages = _timed([
         user("Fix it"),
         *call(1, "enter_plan_mode", {}, "Switching to Plan mode."),
         *call(2, "exit_plan_mode", {}, "Plan rejected. No feedback provided."),
@@ -179,3 +179,4 @@ def gemini(project_hash="ab" * 32):
         *call(5, "run_shell_command", {"command": "make"}, "Output: (empty)\nSignal: 15\nProcess Group PGID: 7"),
         response("All done."),
     ])  # fmt: skip
+    return [{"sessionId": "g1", "projectHash": project_hash, "startTime": iso(0), "kind": "main"}, *messages]
