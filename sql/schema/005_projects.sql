@@ -31,6 +31,29 @@ UPDATE forgotten SET up_to = now() WHERE kind IN ('project', 'everything') AND u
 -- 0.1.0 made an empty session, dated 1970, of a file that was no transcript.
 CREATE TEMP TABLE no_sessions AS
 SELECT session_id FROM sessions WHERE year(ended_at) = 1970 AND calls = 0 AND prompts = 0 AND NOT seen_live;
-DELETE FROM hook_events WHERE session_id IN (FROM no_sessions);
 DELETE FROM sessions WHERE session_id IN (FROM no_sessions);
+
+-- Payloads take less than half the room with zstd, and a column's compression can only be set when it is created.
+ALTER TABLE hook_events RENAME TO old_hook_events;
+CREATE TABLE hook_events (
+    session_id VARCHAR,
+    agent_id VARCHAR,
+    event_name VARCHAR,
+    received_at TIMESTAMP,
+    payload JSON USING COMPRESSION zstd,
+    event_id VARCHAR,
+    host VARCHAR,
+    origin VARCHAR
+);
+INSERT INTO hook_events FROM old_hook_events WHERE (session_id IN (FROM no_sessions)) IS NOT true;
+DROP TABLE old_hook_events;
 DROP TABLE no_sessions;
+COMMENT ON TABLE hook_events IS 'The record: every event, trimmed and redacted. Calls and sessions are derived from it';
+COMMENT ON COLUMN hook_events.session_id IS 'The host''s session id';
+COMMENT ON COLUMN hook_events.agent_id IS 'The subagent; NULL for the main agent';
+COMMENT ON COLUMN hook_events.event_name IS 'Claude Code''s name for the event, whichever host sent it; or ModeChange';
+COMMENT ON COLUMN hook_events.received_at IS 'When the hook ran, or the transcript''s time, UTC';
+COMMENT ON COLUMN hook_events.payload IS 'What was kept of the event, and facts about the workspace at that time';
+COMMENT ON COLUMN hook_events.event_id IS 'Unique among events';
+COMMENT ON COLUMN hook_events.host IS 'The agent''s program, such as claude or codex';
+COMMENT ON COLUMN hook_events.origin IS 'import, or how the hook was wired';
