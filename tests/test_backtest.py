@@ -33,12 +33,51 @@ def random_history(machine, seed, sessions=24):
             transcript.turns(MISSING, bash("npm ci"), bash("npm test"))
         for _ in range(rng.randrange(1, 12)):
             if rng.random() < 0.2:
+                stop(transcript, rng.choice(["Done.", "Tests pass.", "Shall I?"]), rng.randrange(50_000, 400_000))
                 transcript.prompt(rng.choice(["Fix it", "Why?"]))
+            if rng.random() < 0.1:
+                transcript.line("system", None, subtype="compact_boundary")
             favourites = [random_call(rng) for _ in range(rng.randrange(1, 4))]
             for _ in range(rng.randrange(1, 9)):
                 transcript.turn(*rng.choices(favourites, k=rng.choice([1, 1, 1, 3])))
         transcript.save(machine)
+        if rng.random() < 0.3:
+            subagent = Transcript(f"s{day:02}", transcript.fields["cwd"], day, model, agentId="a", isSidechain=True)
+            subagent.prompt("Look").turns(*(random_call(rng) for _ in range(8)))
+            subagent.save(machine, f"s{day:02}/subagents/agent-a.jsonl")
     machine.run("import")
+
+
+def stop(transcript, reply, tokens):
+    message = {"id": f"msg_{transcript.session_id}_{len(transcript.lines):012}", "model": transcript.model}
+    message |= {"content": [{"type": "text", "text": reply}], "usage": {"cache_read_input_tokens": tokens}}
+    transcript.line("assistant", message | {"stop_reason": "end_turn"})
+
+
+# One for each kind of moment, listener and repetition. They compete, so findings have to wait.
+RULES = {
+    "start": '''-- on = "session_start"
+        -- once_per = "context"
+        SELECT count(*) AS n FROM recall('failures')''',
+    "asked": '''-- on = ["prompt", "stop"]
+        -- once_per = "prompt"
+        SELECT count(*) AS n FROM calls_since(['test', 'commit']) HAVING n > 2''',
+    "sent_back": '''-- on = "stop"
+        -- to = "agent"
+        -- once_per = "hit"
+        SELECT (SELECT count(*) FROM thread_calls()) AS n FROM moment WHERE contains(last_reply, 'pass')''',
+    "every_npm": '''-- once_per = "hit"
+        SELECT command AS n FROM recent_tool_calls(4) WHERE command LIKE 'npm%'''',
+    "every_error": '''-- once_per = "hit"
+        -- due = "error"
+        SELECT count(*) AS n FROM recent_tool_calls(6) WHERE failed HAVING n > 1''',
+    "seen": '''-- to = "person"
+        -- once_per = "prompt"
+        -- due = "edit"
+        -- fresh_for = 1
+        SELECT file AS n FROM moment; FROM next_tool_calls(3) WHERE file = hit.n;
+        SELECT sequence_number, 'gone' AS saving FROM later_calls() WHERE file = hit.n''',
+}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -51,9 +90,16 @@ def test_replay_and_backtest_give_the_same_suggestions(machine, seed):
             "[patterns.edit_without_test]\nmin_edits = 2",
         ][seed]
     )
-    random_history(machine, seed)
+    machine.write(machine.state / "memory/failures.sql", "SELECT tool_name FROM tool_calls WHERE failed")
+    for name, text in RULES.items() if seed % 2 else ():
+        machine.pattern(name, '-- message = "{{ n }}"\n' + text)
+    random_history(machine, seed, sessions=12 if seed % 2 else 24)
     bulk = machine.rows("backtest", "--hits", "--trials")
-    assert len({row["suggestion_type"] for row in bulk}) >= 7
+    spoke = {row["suggestion_type"] for row in bulk}
+    assert len(spoke) >= 7
+    if seed % 2:
+        assert spoke >= RULES.keys()
+        assert len({(row["moment"], row["listener"]) for row in bulk}) >= 6
     assert machine.rows("replay", machine.user / ".claude", "--trials", "--no-history") == bulk
     last = bulk[-1]["session_id"]
     alone = machine.rows("replay", machine.user / f".claude/projects/app/{last}.jsonl", "--trials")
@@ -61,13 +107,32 @@ def test_replay_and_backtest_give_the_same_suggestions(machine, seed):
     assert machine.value("SELECT count(*) FROM findings") == 0
 
 
-def test_skip_unless_changes_no_built_in_result(machine):
-    machine.configure("[coach]\nfrequency = 1")
-    random_history(machine, seed=9, sessions=60)
-    with_shortcuts = machine.rows("backtest", "--hits", "--trials")
-    for path in (SQL / "patterns").glob("*.sql"):
+def test_skip_unless_changes_no_built_in_cases_result(machine):
+    """The cases make every pattern fire, and hold its near misses."""
+    gated = [path for path in (SQL / "patterns").glob("*.sql") if "-- skip_unless" in path.read_text()]
+    for path in gated:
         machine.pattern(path.stem, re.sub(r"(?m)^-- skip_unless = .*\n", "", path.read_text()))
-    assert machine.rows("backtest", "--hits", "--trials") == with_shortcuts
+    rows = machine.rows("patterns", "test", *(path.stem for path in gated))
+    assert {row["pattern"] for row in rows if row["passed"]} == {path.stem for path in gated}
+
+
+def test_base_rates_run_only_the_pattern_that_changed(machine):
+    random_history(machine, seed=5, sessions=6)
+    path = machine.pattern("mine", '-- due = "test"\n-- message = "tested"\nFROM moment')
+    as_backtested = "SELECT suggestion_type, session_id, sequence_number, message, followed FROM baseline_findings"
+
+    def parts():
+        machine.run("report", "follow_rates")
+        columns = ("suggestion_type", "session_id", "sequence_number", "message", "followed")
+        expected = [tuple(row[name] for name in columns) for row in machine.rows("backtest", "--hits")]
+        assert sorted(machine.sql(as_backtested), key=str) == sorted(expected, key=str)
+        return set(machine.value("SELECT list(DISTINCT part) FROM (SELECT unnest(parts) AS part FROM baseline_sessions)"))
+
+    before = parts()
+    path.write_text(path.read_text() + " -- a comment")
+    assert parts() == before
+    path.write_text('-- due = "edit"\n-- priority = 1\n-- message = "edited"\nFROM moment')
+    assert len(parts() ^ before) == 2
 
 
 def test_replay_takes_hook_events_and_leaves_no_store(machine):

@@ -54,7 +54,7 @@ def test_a_new_memory_reads_stored_history_without_deriving_it_again(machine):
 
     memory(machine, "SELECT count(*) AS calls FROM tool_calls")
     done = machine.run("sql", "SELECT content FROM memories WHERE name = 'ran' AND content IS NOT NULL")
-    assert '"calls": 1' in done.stdout.replace("'", '"')
+    assert '"calls":1' in done.stdout
     assert "classification" not in done.stderr
 
 

@@ -70,7 +70,7 @@ def test_a_finding_on_the_quiet_turn_is_recorded_and_said_even_by_another_runner
     agent = machine.session()
     assert agent.turns(bash("ls"), edit("a.py")) == ["[kibitzer] a", None]
     machine.run("runner", "stop")
-    assert agent.turns(read("a.py"), read("b.py"), read("c.py")) == ["[kibitzer] b", None, None]
+    assert agent.turns(bash("pwd"), bash("id"), bash("date")) == ["[kibitzer] b", None, None]
     assert machine.sql("SELECT suggestion_type, status, sequence_number FROM findings ORDER BY ALL") == [
         ("a", "delivered", 1), ("b", "deferred", 2), ("b", "delivered", 3), ("stale", "deferred", 2),
     ]  # fmt: skip

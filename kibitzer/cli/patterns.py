@@ -14,6 +14,7 @@ from kibitzer.cli.options import format_option
 from kibitzer.cli.output import counted, note, print_rows, printable
 from kibitzer.config.trust import set_trust
 from kibitzer.engine.checks import broken_patterns
+from kibitzer.engine.pattern import Pattern
 from kibitzer.engine.setup import Setup, Setups
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
@@ -50,6 +51,14 @@ def _here() -> tuple[Home, Setup]:
     return home, Setups(home).current(*current_place())
 
 
+def _status(setup: Setup, pattern: Pattern) -> str:
+    if not setup.is_enabled(pattern):
+        return "off"
+    if models := [each.model or "unknown models" for each in setup.quiet.values() if each.pattern == pattern.id]:
+        return f"quiet for {', '.join(models)}"
+    return "trial" if setup.rule(pattern, None).trial else "on"
+
+
 @click.group()
 def patterns() -> None:
     """List, write and test patterns."""
@@ -64,7 +73,7 @@ def list_(output_format: str) -> None:
     rows = [
         {
             **vars(each),
-            "status": "off" if not setup.is_enabled(each) else "trial" if setup.rule(each, None).trial else "on",
+            "status": _status(setup, each),
         }
         for each in sorted(setup.patterns.values(), key=lambda each: (each.priority, each.id))
         if each.id not in broken

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
+from kibitzer.coach import notices
 from kibitzer.coach.finder import Finder, NotRecalledYet
 from kibitzer.coach.session import Session
 from kibitzer.derive.classifier import Classifier
@@ -66,6 +67,9 @@ class LiveCoach:
             setup = self._setups[project, root] = self.setup_for(project, root)
             for fault in (*setup.settings.faults, *setup.broken.values()):
                 self._finder.report("setup", fault)
+            for quiet in setup.quiet.values():
+                if notices.is_new(self._home, key := f"quiet {quiet.key}"):
+                    notices.leave(self._home, key, quiet.notice)
         return self._setups[project, root]
 
     def observe(self, session: Session, event: Event, is_in_time: Callable[[], bool] = lambda: True) -> list[Finding]:

@@ -71,7 +71,14 @@ class Pattern:
     def config_schema(self) -> Schema:
         """What `[patterns.ID]` may set."""
         kinds = {name: _kind(value) for name, value in self.params_for("").items()}
-        return {"enabled": bool, "trial": bool, "holdout": Share, **kinds, **dict.fromkeys(vocabulary("models"), kinds)}
+        return {
+            "enabled": bool,
+            "trial": bool,
+            "holdout": Share,
+            "go_quiet": bool,
+            **kinds,
+            **dict.fromkeys(vocabulary("models"), kinds),
+        }
 
 
 def for_family(table: dict[str, Any], family: str) -> dict[str, Any]:

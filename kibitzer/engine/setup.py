@@ -17,6 +17,7 @@ from kibitzer.derive.timeline import ClassifierFor
 from kibitzer.engine.memory_file import Memory, read_memory
 from kibitzer.engine.pattern import Pattern, for_family, pattern_id, read_pattern
 from kibitzer.engine.prices import Prices
+from kibitzer.engine.quiet import NoGain, no_gains_path, read_no_gains
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.home import Home, digest
 from kibitzer.sources.workspace.project import Place, find_place
@@ -66,6 +67,11 @@ class Setup:
         if folder:
             self.settings.add(folder / "config.toml", schemas, trusted, is_of_a_project=True)
         self._drop_unknown_modes()
+        try:
+            self.quiet = {each.key: each for each in read_no_gains(home) if self._may_go_quiet(each)}
+        except KibitzerError as error:
+            self.quiet = {}
+            self.settings.faults.append(str(error))
 
     def _read(self, layers: dict[str, Path], kind: str, read: Callable[[Path, str], _File]) -> dict[str, _File]:
         """A later layer's file replaces an earlier one's, even if it is broken: its author did not want that one."""
@@ -80,6 +86,13 @@ class Setup:
             except KibitzerError as error:
                 self.broken[name if kind == "patterns" else f"{kind}/{name}"] = str(error)
         return found
+
+    def _may_go_quiet(self, found: NoGain) -> bool:
+        """A built-in pattern may, unless the user has switched it on. One of the user's own only if they ask."""
+        pattern, own = self.patterns.get(found.pattern), self.settings["patterns"].get(found.pattern, {})
+        if pattern is None or pattern.version != found.version:
+            return False
+        return bool(own.get("go_quiet", pattern.layer == "built-in" and "enabled" not in own))
 
     def _drop_unknown_modes(self) -> None:
         modes = [*self.settings["modes"], "writable", "all"]
@@ -99,12 +112,15 @@ class Setup:
     def digest(self) -> str:
         """Changes with anything that could change a suggestion."""
         texts = sorted(each.digest for layer in (self.patterns, self.memories) for each in layer.values())
-        return digest(texts, *(self.settings[section] for section in ("coach", "patterns", "modes", "prices")))
+        return digest(
+            texts, sorted(self.quiet), *(self.settings[section] for section in ("coach", "patterns", "modes", "prices"))
+        )
 
     def trying(self, patterns: Iterable[Pattern], settings: dict[str, Any]) -> "Setup":
         """The same with only these patterns, switched on and speaking, under further settings."""
         variant = copy.copy(self)
         variant.patterns, variant.broken, variant._rules = {each.id: each for each in patterns}, {}, {}
+        variant.quiet = {}
         switched_on = {name: {"enabled": True, "trial": False} for name in variant.patterns}
         variant.settings = self.settings.under({"patterns": switched_on}).under(settings)
         return variant
@@ -136,6 +152,7 @@ class Setup:
                 self.rule(pattern, model)
                 for pattern in sorted(self.patterns.values(), key=lambda pattern: (pattern.priority, pattern.id))
                 if self.is_enabled(pattern)
+                and (pattern.id, pattern.version, model or "") not in self.quiet
                 and pattern.advice in vocabulary("models")[family(model)]["advice"]
                 and (not pattern.modes or not modes.isdisjoint(pattern.modes))
                 and (not pattern.requires or not key[2].isdisjoint(pattern.requires))
@@ -150,7 +167,7 @@ class Setups:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._known: dict[str | None, tuple[list[object], Setup]] = {}
-        self._shared_files = [str(path) for path in (home.trusted, home.set_aside)]
+        self._shared_files = [str(path) for path in (home.trusted, home.set_aside, no_gains_path(home))]
 
     def current(self, project: str | None, root: str | None) -> Setup:
         """A worktree's own `.kibitzer` folder counts, or else the main checkout's."""

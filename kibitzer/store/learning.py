@@ -18,6 +18,7 @@ from kibitzer.engine.bulk import BulkSandbox, bulk_connection
 from kibitzer.engine.finding import FollowUp
 from kibitzer.engine.judge import Judged, judge
 from kibitzer.engine.memory_file import Memory
+from kibitzer.engine.quiet import NoGain, write_no_gains
 from kibitzer.engine.setup import SetupFor, frozen_setups, put_aside, set_aside
 from kibitzer.engine.watchdog import Runaway, exit_with
 from kibitzer.errors import KibitzerError
@@ -55,6 +56,9 @@ def learn(home: Home, patient: bool) -> None:
     is_cached = snapshots.offsets_path(home).exists()
     with database.writing(home, patient) as store:
         _write(store, work.sessions, rows, verdicts)
+        if verdicts:
+            store.execute(sql("macros/statistics"))
+            write_no_gains(home, [NoGain(**row) for row in tables.fetch(store, sql("store/no_gain"))])
         touched = {row["project"] for row in [*work.sessions, *rows]} if is_cached else {*work.wanted}
         # Before the commit: if that fails, the work is done again.
         write_snapshots(home, store, {name: work.wanted.get(name) or work.wanted[None] for name in touched if name})

@@ -5,7 +5,11 @@ from kibitzer.bundle import sql
 from kibitzer.engine.prices import Prices
 from kibitzer.tables import Connection
 
-_UNLISTED = "SELECT DISTINCT model FROM model_turns WHERE model IS NOT NULL AND model NOT IN (SELECT model FROM prices)"
+# A live call may be known without its response, so the findings' models need prices too.
+_UNLISTED = """
+    SELECT model FROM model_turns WHERE model IS NOT NULL
+    UNION SELECT model FROM findings WHERE model IS NOT NULL AND (follow_up ->> 'saves') IS NOT NULL
+    EXCEPT SELECT model FROM prices"""
 
 
 def is_outdated(store: Connection, prices: Prices) -> bool:
