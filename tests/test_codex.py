@@ -114,7 +114,7 @@ NOT_FOUND = "Script error:\napply_patch verification failed: Failed to find expe
             "a exit_code, b ok",
         ),
         (
-            f"let r = await {TEST}; while (r.session_id) r = await tools.write_stdin({{session_id: r.session_id}}); text(r)",
+            f"r = await {TEST}; while (r.session_id) r = await tools.write_stdin({{session_id: r.session_id}})",
             printed(chunk(exit_code=1)),
             "pytest exit_code",
         ),

@@ -10,7 +10,9 @@ from machine import FIXTURES, bash
 
 from kibitzer.bundle import vocabulary
 from kibitzer.derive.commands import CommandClassifier
+from kibitzer.sources import shell
 from kibitzer.sources.outcomes import error_signature
+from kibitzer.sources.plain_shell import plain_commands
 from kibitzer.sources.trim import trim_value
 
 KNOWN_ACTIONS = set(vocabulary("commands")["commands"])
@@ -61,6 +63,8 @@ def test_runs_tests(case):
         ("npx prisma generate && chmod +x run", "prepare"),
         ("chmod 777 run", ""),
         ("./scripts/generate.sh", "prepare run"),
+        ("ls | sort | head -3\npytest $(cat list) 2>&1 | tail", "list test read"),
+        ("pytest 2>&1 | grep FAIL | head && git push", "test push"),
         ("rtk -u proxy npm test", "test"),
         ("rtk err cargo build", "build"),
         ("rtk summary 'go vet ./... && go test ./...'", "lint test"),
@@ -133,6 +137,14 @@ WORDS = st.sampled_from(
 def test_any_text_gives_known_actions(command):
     assert actions(command) <= KNOWN_ACTIONS
     assert {action for step in CLASSIFIER.steps(command, True) for action in step.actions} <= KNOWN_ACTIONS
+
+
+PLAIN = ["a", "./b.sh", "-x", "'c; d'", '"e | $F"', "G=1", "2>&1", "> out", "2>/dev/null", "|", "&&", "||", ";", "done"]
+
+
+@given(st.lists(st.sampled_from(PLAIN), min_size=1, max_size=8).map(" ".join))
+def test_a_plain_line_is_split_as_the_parser_would_split_it(line):
+    assert plain_commands(line) in (None, shell.simple_commands(line))
 
 
 def test_no_character_crashes_the_parser():

@@ -20,7 +20,7 @@ CALLS = "SELECT tool_name, outcome, failed FROM tool_calls ORDER BY sequence_num
 def notification(status, summary):
     return (
         f"<task-notification>\n<task-id>b1</task-id>\n<output-file>/{'x' * 600}</output-file>\n"
-        f'<status>{status}</status>\n<summary>Background command "exit code 9" {summary}</summary>\n</task-notification>'
+        f'<status>{status}</status>\n<summary>Background command "exit code 9" {summary}</summary>'
     )
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from kibitzer.bundle import vocabulary
 from kibitzer.derive.command_rules import Command, Rules, split_up
-from kibitzer.sources import powershell, shell
+from kibitzer.sources import plain_shell, powershell
 from kibitzer.sources.paths import with_slashes
 from kibitzer.sources.shell import SimpleCommand
 
@@ -58,7 +58,7 @@ class CommandClassifier:
         self._outermost = lru_cache(maxsize=2000)(self._words)
 
     def _line(self, line: str, is_powershell: bool = False, depth: int = 0) -> tuple[Step, ...]:
-        dialect = powershell if is_powershell or _LOOKS_LIKE_POWERSHELL.match(line) else shell
+        dialect = powershell if is_powershell or _LOOKS_LIKE_POWERSHELL.match(line) else plain_shell
         steps: list[Step] = []
         folder = ""
         for command in dialect.simple_commands(line):
