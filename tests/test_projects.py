@@ -154,6 +154,10 @@ def test_a_folder_that_held_two_repositories_does_not_join_them_but_a_change_of_
     assert known(tmp_path, shop=shop, moved=moved, both=clone("/a/w", "us/shop", "new/shop")) == ["shop moved both"]
 
 
+def test_windows_folders_are_one_in_any_letter_case(tmp_path):
+    assert known(tmp_path, one="C:\\Code\\Shop", other="c:\\code\\shop") == ["one other"]
+
+
 def test_the_user_joins_splits_and_renames(machine):
     for name, folder in (("a", "/work/app"), ("b", "/old/app"), ("c", "/work/lib")):
         worked(machine, name, folder)

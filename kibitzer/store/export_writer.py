@@ -162,7 +162,7 @@ def _publish(scratch: Path, folder: Path, manifest: Manifest, earlier: Export | 
     try:
         for name in manifest.files or ():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(scratch / name, folder / name)
+            shutil.move(scratch / name, folder / name, shutil.copyfile)
         _write_manifest(folder, manifest)
     finally:
         _remove_unlisted(folder)

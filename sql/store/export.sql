@@ -12,15 +12,25 @@ CREATE TEMP TABLE prompts_elsewhere AS
 SELECT session_id, prompt_number FROM tool_calls SEMI JOIN exported USING (session_id) WHERE is_elsewhere(project)
 UNION SELECT session_id, prompt_number FROM moments SEMI JOIN exported USING (session_id) WHERE is_elsewhere(project);
 
--- An agent can also work on another project without going there. Its folders are known by their whole paths, and
--- by their names after `../` or `~/`.
+-- An agent can also work on another project without going there, by a whole path or by one from `..` or `~`.
+-- A folder such as /tmp, or one around this project, is no sign of that.
 SET VARIABLE other_folders = (
-    SELECT string_agg(regexp_escape(folder) || '|(\.\.|~|HOME)/([\w.-]+/)*' || regexp_escape(parse_filename(folder)), '|')
-    FROM (SELECT unnest(folders) AS folder FROM projects WHERE is_elsewhere(project)) AS other
-    WHERE NOT EXISTS (
-        FROM (SELECT unnest(folders) AS folder FROM projects WHERE NOT is_elsewhere(project)) AS own
-        WHERE starts_with(own.folder, rtrim(other.folder, '/') || '/')
+    WITH own AS (SELECT unnest(folders) || '/' AS path FROM projects WHERE NOT is_elsewhere(project)),
+
+    others AS (
+        FROM (SELECT project, unnest(folders) AS folder FROM projects WHERE is_elsewhere(project))
+        WHERE folder LIKE '%/%/%' AND NOT EXISTS (FROM own WHERE starts_with(path, folder || '/'))
+    ),
+
+    spellings AS (
+        SELECT regexp_escape(folder) AS spelling FROM others
+        UNION
+        SELECT '(\.\.|~|HOME)/([\w.-]+/)*' || regexp_escape(parse_filename(folder))
+        FROM others
+        WHERE folder = project AND NOT EXISTS (FROM own WHERE contains(path, '/' || parse_filename(folder) || '/'))
     )
+
+    SELECT string_agg(spelling, '|') FROM spellings
 );
 
 CREATE TEMP MACRO mentions_elsewhere(text) AS

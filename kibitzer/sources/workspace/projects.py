@@ -85,7 +85,7 @@ class Projects:
 
     def add_repository(self, path: str, repository: str | None) -> None:
         known = self.folders.get(path, Folder(path)).repositories
-        if repository and repository not in known:
+        if repository and re.search(r"\w", posixpath.basename(repository)) and repository not in known:
             self.update(path, repositories=(*known, repository))
 
     def update(self, path: str, **facts: object) -> None:
@@ -212,6 +212,8 @@ def _links(folder: Folder) -> Iterator[str]:
     if folder.joined_to:
         yield folder.joined_to
     if not folder.is_apart:
+        if folder.path[1:3] == ":/":
+            yield folder.path.lower()  # Windows ignores letter case
         yield from [folder.worktree_of] if folder.worktree_of else _repositories(folder)
 
 
