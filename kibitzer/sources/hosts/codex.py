@@ -56,6 +56,7 @@ def _add_command(payload: Payload, arguments: object, output: str, tail: Tail) -
     item = tail.finished(payload.tool_use_id)
     result = replace(item.result, output=output) if item and item.result.has_ended else result_of(output)
     payload.is_error, payload.is_interrupt = result.is_error, result.is_killed
+    payload.duration_ms = payload.duration_ms or result.duration_ms
     trim_call(payload, arguments, result.text if result.has_ended else output)
     # With no rollout to wait for, only the output can show a failure.
     if not result.has_ended and (tail.has_calls or result.process):

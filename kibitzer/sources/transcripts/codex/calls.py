@@ -37,7 +37,7 @@ class Calls:
     def begin(self, turn: str, call_id: str, payload: Raw) -> None:
         name, given = records.called(payload)
         if name == "exec":
-            self._scripts[call_id] = Script(call_id, turn, str(given))
+            self._scripts[call_id] = Script(call_id, turn, str(given), self._recorder.at)
             if len(self._scripts) > _MAX_HELD:
                 self._close(next(iter(self._scripts.values())))
             return
@@ -106,11 +106,21 @@ class Calls:
             if not step.call_id:
                 spare_id = f"{script.call_id}#{number}" if script.is_recorded else script.call_id
                 step.call_id, script.is_recorded = step.item_id or spare_id, True
-                step.result.is_killed |= script.output.is_killed and not step.result.has_ended
-                self._record_call(script.turn, step.call_id, step.use, id_is_ours=not step.item_id)
-                self._note_keys(step.use)
-                self._record_result(step.call_id, step.use, step.result, awaits_script=not step.result.has_ended)
+                self._record_step(script, step, step.call_id)
         script.is_recorded = True
+
+    def _record_step(self, script: Script, step: Step, call_id: str) -> None:
+        recorder, result, now = self._recorder, step.result, self._recorder.at
+        # The recorder times a call from here to its result.
+        if result.duration_ms is not None:
+            recorder.at = now - timedelta(milliseconds=result.duration_ms)
+        elif len(script.steps) == 1:
+            recorder.at = script.started_at
+        self._record_call(script.turn, call_id, step.use, id_is_ours=not step.item_id)
+        recorder.at = now
+        result.is_killed |= script.output.is_killed and not result.has_ended
+        self._note_keys(step.use)
+        self._record_result(call_id, step.use, result, awaits_script=not result.has_ended)
 
     def _has_run(self, step: Step) -> bool:
         if step.item_id or step.call_id:

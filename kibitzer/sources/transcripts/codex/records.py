@@ -62,6 +62,7 @@ class Result(Struct, gc=False):
     process: str | None = None  # the id by which a command can be polled
     is_refused: bool = False
     is_killed: bool = False
+    duration_ms: int | None = None
 
     @property
     def is_error(self) -> bool:
@@ -146,6 +147,7 @@ def item_of(payload: Raw) -> Item | None:
         result = Result(f"{'patch' if use.name == PATCH else 'exec command'} rejected by user", is_refused=True)
     elif item.get("status") == "failed" or item.get("success") is False:
         result.is_refused = True
+    result.duration_ms = _milliseconds(lookup(item, ("duration",)))
     return Item(str(item.get("id") or item.get("call_id")), use, result)
 
 
@@ -155,6 +157,14 @@ def parsed(given: object) -> object:
         return json.loads(given) if isinstance(given, str) else given
     except (ValueError, RecursionError):
         return None
+
+
+def _milliseconds(duration: Raw) -> int | None:
+    seconds, nanoseconds = duration.get("secs"), duration.get("nanos")
+    if not isinstance(seconds, int) or not isinstance(nanoseconds, int):
+        return None
+    total = seconds * 1000 + nanoseconds // 1_000_000
+    return total if 0 <= total < 2**30 else None
 
 
 def _mcp_call(item: Raw) -> tuple[Use, Result]:

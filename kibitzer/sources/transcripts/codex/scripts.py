@@ -5,6 +5,7 @@ Newer clients record an item for each. Otherwise there is only the script's text
 
 import re
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from kibitzer.sources.transcripts.codex import records
 from kibitzer.sources.transcripts.codex.javascript import tool_calls
@@ -40,8 +41,8 @@ class Step:
 
 
 class Script:
-    def __init__(self, call_id: str, turn: str, source: str) -> None:
-        self.call_id, self.turn, self.source = call_id, turn, source
+    def __init__(self, call_id: str, turn: str, source: str, started_at: datetime) -> None:
+        self.call_id, self.turn, self.source, self.started_at = call_id, turn, source, started_at
         self.steps = _planned(source)
         self.cell: str | None = None  # while it runs in the background
         self.output = Result()
