@@ -56,27 +56,27 @@ def stop(transcript, reply, tokens):
 
 # One for each kind of moment, listener and repetition. They compete, so findings have to wait.
 RULES = {
-    "start": '''-- on = "session_start"
+    "start": """-- on = "session_start"
         -- once_per = "context"
-        SELECT count(*) AS n FROM recall('failures')''',
-    "asked": '''-- on = ["prompt", "stop"]
+        SELECT count(*) AS n FROM recall('failures')""",
+    "asked": """-- on = ["prompt", "stop"]
         -- once_per = "prompt"
-        SELECT count(*) AS n FROM calls_since(['test', 'commit']) HAVING n > 2''',
-    "sent_back": '''-- on = "stop"
+        SELECT count(*) AS n FROM calls_since(['test', 'commit']) HAVING n > 2""",
+    "sent_back": """-- on = "stop"
         -- to = "agent"
         -- once_per = "hit"
-        SELECT (SELECT count(*) FROM thread_calls()) AS n FROM moment WHERE contains(last_reply, 'pass')''',
-    "every_npm": '''-- once_per = "hit"
-        SELECT command AS n FROM recent_tool_calls(4) WHERE command LIKE 'npm%'''',
-    "every_error": '''-- once_per = "hit"
+        SELECT (SELECT count(*) FROM thread_calls()) AS n FROM moment WHERE contains(last_reply, 'pass')""",
+    "every_npm": """-- once_per = "hit"
+        SELECT command AS n FROM recent_tool_calls(4) WHERE command LIKE 'npm%' """,
+    "every_error": """-- once_per = "hit"
         -- due = "error"
-        SELECT count(*) AS n FROM recent_tool_calls(6) WHERE failed HAVING n > 1''',
-    "seen": '''-- to = "person"
+        SELECT count(*) AS n FROM recent_tool_calls(6) WHERE failed HAVING n > 1""",
+    "seen": """-- to = "person"
         -- once_per = "prompt"
         -- due = "edit"
         -- fresh_for = 1
         SELECT file AS n FROM moment; FROM next_tool_calls(3) WHERE file = hit.n;
-        SELECT sequence_number, 'gone' AS saving FROM later_calls() WHERE file = hit.n''',
+        SELECT sequence_number, 'gone' AS saving FROM later_calls() WHERE file = hit.n""",
 }
 
 
@@ -126,7 +126,9 @@ def test_base_rates_run_only_the_pattern_that_changed(machine):
         columns = ("suggestion_type", "session_id", "sequence_number", "message", "followed")
         expected = [tuple(row[name] for name in columns) for row in machine.rows("backtest", "--hits")]
         assert sorted(machine.sql(as_backtested), key=str) == sorted(expected, key=str)
-        return set(machine.value("SELECT list(DISTINCT part) FROM (SELECT unnest(parts) AS part FROM baseline_sessions)"))
+        return set(
+            machine.value("SELECT list(DISTINCT part) FROM (SELECT unnest(parts) AS part FROM baseline_sessions)")
+        )
 
     before = parts()
     path.write_text(path.read_text() + " -- a comment")

@@ -129,6 +129,16 @@ def test_a_patterns_own_holdout_yields_only_to_a_setting_for_that_pattern(machin
     assert machine.session("b").turn(bash("ls")) == "[kibitzer] held"
 
 
+@pytest.mark.parametrize("header", [{}, {"once_per": "hit"}, {"lines": 2}])
+def test_a_column_may_have_any_ordinary_name(machine, header):
+    names = ["hit", "line", "here", "content", "found", "is_new", "part"]
+    machine.write(machine.state / "memory/own.sql", f"SELECT {', '.join(f'1 AS {name}' for name in names)}")
+    rule(machine, "any", "FROM recall('own')", due="shell", message="{{ " + " + ".join(names) + " }}", **header)
+    machine.session("earlier").turn(read("a.py"))
+    assert machine.session().turn(bash("ls")) == "[kibitzer] 7"
+    assert [row["message"] for row in machine.rows("backtest", "any", "--hits")] == ["[kibitzer] 7"]
+
+
 def test_the_python_api_has_every_moment(machine):
     for name in ("session_start", "prompt", "after_turn", "stop"):
         rule(machine, name, on=name, due="after_turn")

@@ -126,7 +126,7 @@ class Backtest:
             with self._blaming(finding.suggestion_type):
                 finding.message = message.render(rule, hit, offers)
                 said.append(finding)
-        said.sort(key=lambda each: (each.suggested_at, each.session_id, each.sequence_number, each.suggestion_type))
+        said.sort(key=lambda each: (each.suggested_at, each.session_id, each.agent_id or "", each.suggestion_type))
         judged = [
             Judged(
                 each.session_id,

@@ -96,7 +96,7 @@ class QueryRunner:
     def provide_moment(self) -> None:
         self._made.add("moment")
         stored = relations.ALL_COLUMNS - {*relations.LOOKED_UP_TYPES}
-        here = f"FROM (SELECT {relations.ANCHOR_COLUMNS} FROM latest_moment) AS here"
+        here = f"FROM (SELECT {relations.ANCHOR_COLUMNS} FROM latest_moment) AS _here"
         self.connection.execute(f"""
             {sql("engine/latest_moment")}
             CREATE TEMP VIEW anchor AS {relations.anchor(here)};

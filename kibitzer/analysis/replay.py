@@ -44,7 +44,7 @@ def throwaway(home: Home) -> Iterator[Home]:
 def live_findings(home: Home) -> list[dict[str, Any]]:
     """As a backtest lists them: what was withheld counts as said, and what had to wait counts when it was said."""
     with current_store(home) as store:
-        order = "suggested_at, session_id, sequence_number, suggestion_type"
+        order = "suggested_at, session_id, agent_id NULLS FIRST, suggestion_type"
         query = f"SELECT *, status = 'trial' AS trial FROM findings WHERE status <> 'deferred' ORDER BY {order}, rowid"
         return tables.fetch(store, query)
 

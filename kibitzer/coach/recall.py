@@ -94,7 +94,7 @@ class Recaller:
             sandbox.connection.execute(
                 f"CREATE OR REPLACE TABLE recalled AS {query}", [msgspec.json.encode(rows).decode()]
             )
-            [content] = tables.fetch_column(sandbox.connection, "SELECT json_group_array(recalled) FROM recalled")
+            [content] = tables.fetch_column(sandbox.connection, "SELECT json_group_array(_row) FROM recalled AS _row")
             return Recalled(tables.column_types(sandbox.connection, "recalled"), content or "[]")
 
         return self._guarded(memory, run)

@@ -137,7 +137,7 @@ class BulkSandbox(Sandbox):
                         INSERT INTO hits
                         WITH {", ".join(given)}
                         SELECT _session, '{part}', _thread, _moment, hit.*
-                        FROM ({batch}) AS here, LATERAL ({pattern.hit_sql("")}) AS hit
+                        FROM ({batch}) AS _here, LATERAL ({pattern.hit_sql("")}) AS hit
                         {limit}
                     """)
 
@@ -164,7 +164,7 @@ class BulkSandbox(Sandbox):
             with self.limited() as connection:
                 rows += connection.execute(f"""
                     WITH {", ".join(_narrowed(asked))}
-                    {select} FROM (SELECT * REPLACE (hit::JSON::{hit_type} AS hit) FROM ({batch})) AS here {join}
+                    {select} FROM (SELECT * REPLACE (hit::JSON::{hit_type} AS hit) FROM ({batch})) AS _here {join}
                 """).fetchall()
         return rows
 

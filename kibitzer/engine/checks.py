@@ -57,20 +57,20 @@ def _check_rule(sandbox: Sandbox, rule: Rule) -> None:
         _check_memory(sandbox, memory)
     given = [
         f"all_moments AS ({tables.no_rows(relations.MOMENT_TYPES)})",
-        f"here AS (SELECT {relations.ANCHOR_COLUMNS} FROM all_moments)",
+        f"_here AS (SELECT {relations.ANCHOR_COLUMNS} FROM all_moments)",
         *recalled_ctes(compiled.memories),
     ]
-    anchor = relations.anchor("FROM here")
+    anchor = relations.anchor("FROM _here")
     with sandbox.guarded(_SECONDS, exit_with) as connection:
 
         def columns_of(query: str) -> dict[str, str]:
             return tables.column_types(connection, f"(WITH {', '.join(given)} FROM ({query}))")
 
         columns = columns_of(at_moment(compiled.find, anchor))
-        hit = f"SELECT NULL::{tables.struct_type(columns_of(compiled.first_row('FROM here')))} AS hit"
+        hit = f"SELECT NULL::{tables.struct_type(columns_of(compiled.first_row('FROM _here')))} AS hit"
         for later in filter(None, (compiled.follow, compiled.saves)):
             with_hit = (
-                f"SELECT saved.* FROM (SELECT *, ({hit}) AS hit FROM here) AS here, ({after_hit(later)}) AS saved"
+                f"SELECT saved.* FROM (SELECT *, ({hit}) AS hit FROM _here) AS _here, ({after_hit(later)}) AS saved"
             )
             if not {"sequence_number", "saving"} <= columns_of(with_hit).keys() and later is compiled.saves:
                 raise KibitzerError("a saves query gives the columns sequence_number and saving")

@@ -101,11 +101,11 @@ def _query(pattern: Compiled) -> str:
     moment_types = {name: relations.MOMENT_TYPES[name] for name in relations.moment_columns(named)}
     given = [
         f"all_moments AS NOT MATERIALIZED ({tables.from_json('$1', moment_types)})",
-        f"here AS (SELECT {relations.ANCHOR_COLUMNS} FROM all_moments)",
+        f"_here AS (SELECT {relations.ANCHOR_COLUMNS} FROM all_moments)",
         f"""tool_calls AS (
             SELECT {", ".join(relations.call_columns(named))} FROM memory.tool_calls
             WHERE thread = $2::VARCHAR::BIGINT AND sequence_number > $3::VARCHAR::BIGINT
         )""",
         *recalled_ctes(pattern.memories),
     ]
-    return f"WITH {', '.join(given)} {pattern.hit_sql('FROM here')}"
+    return f"WITH {', '.join(given)} {pattern.hit_sql('FROM _here')}"

@@ -38,7 +38,7 @@ class CompiledMemory:
             columns=", ".join(self.columns),
             calls=calls,
             query=self.learn.text,
-            learned_at="found.learned_at::TIMESTAMP" if "learned_at" in self.row_types else "NULL::TIMESTAMP",
+            learned_at="_found.learned_at::TIMESTAMP" if "learned_at" in self.row_types else "NULL::TIMESTAMP",
             most_rows=MAX_ROWS_PER_SESSION,
         )
 

@@ -30,10 +30,10 @@ def moment_columns(named: Collection[str]) -> list[str]:
 
 
 def anchor(source: str, only_new_calls: bool = False) -> str:
-    """`source` is `FROM here`, or nothing in a lateral join to `here`. Either way, `here` has the `ANCHOR_COLUMNS`."""
-    first_call = "here._call - here._new_calls + 1" if only_new_calls else "1"
+    """`source` is `FROM _here`, or nothing in a lateral join to `_here`, which has the `ANCHOR_COLUMNS`."""
+    first_call = "_here._call - _here._new_calls + 1" if only_new_calls else "1"
     columns = ", ".join(
-        f"here.{name}" for name in ("_thread", "_moment", "_call", "_turn", "_prompt", "_context", "_recaller")
+        f"_here.{name}" for name in ("_thread", "_moment", "_call", "_turn", "_prompt", "_context", "_recaller")
     )
     return f"SELECT {columns}, {first_call} AS _first_call {source}"
 

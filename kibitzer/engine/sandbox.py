@@ -48,13 +48,13 @@ class Compiled:
     def hit_sql(self, anchor_source: str) -> str:
         """The row that the message is made of, as a `Hit`. See `relations.anchor` for the argument."""
         if not self.per_hit:
-            return f"SELECT to_json(hit), typeof(hit), true FROM ({self.first_row(anchor_source)}) AS hit"
+            return f"SELECT to_json(_row), typeof(_row), true FROM ({self.first_row(anchor_source)}) AS _row"
         return f"""
-            SELECT to_json(hit) AS content, typeof(hit), to_json(hit)::VARCHAR IN (
-                SELECT to_json(new_hit)::VARCHAR FROM ({self._rows(anchor_source, only_new_calls=True)}) AS new_hit
-            ) AS is_new
-            FROM ({self._rows(anchor_source)}) AS hit
-            ORDER BY is_new DESC, hit
+            SELECT to_json(_row), typeof(_row), to_json(_row)::VARCHAR IN (
+                SELECT to_json(_new)::VARCHAR FROM ({self._rows(anchor_source, only_new_calls=True)}) AS _new
+            ) AS _is_new
+            FROM ({self._rows(anchor_source)}) AS _row
+            ORDER BY _is_new DESC, _row
             LIMIT 1"""
 
     def first_row(self, anchor_source: str) -> str:
@@ -65,7 +65,7 @@ class Compiled:
         rows = at_moment(self.find, relations.anchor(anchor_source, only_new_calls))
         if self.lines == 1:
             return rows
-        return f"SELECT list_sort(list(line))[:{self.lines}] AS lines FROM ({rows}) AS line HAVING count(*) > 0"
+        return f"SELECT list_sort(list(_line))[:{self.lines}] AS lines FROM ({rows}) AS _line HAVING count(*) > 0"
 
 
 def at_moment(asked: Query, anchor: str, *more: str) -> str:
@@ -77,8 +77,8 @@ def at_moment(asked: Query, anchor: str, *more: str) -> str:
 
 
 def after_hit(asked: Query) -> str:
-    """A follow or saves query, in a lateral join to `here`, which has the pattern's row as `hit`."""
-    return at_moment(asked, relations.anchor(""), "hit AS NOT MATERIALIZED (SELECT unnest(here.hit))")
+    """A follow or saves query, in a lateral join to `_here`, which has the pattern's row as `hit`."""
+    return at_moment(asked, relations.anchor(""), "hit AS NOT MATERIALIZED (SELECT unnest(_here.hit))")
 
 
 def recalled_table(memory: Memory) -> str:

@@ -10,14 +10,14 @@ units AS MATERIALIZED (
 ),
 
 learnt AS (
-    SELECT _this AS _unit, to_json(found) AS content, ${learned_at} AS learned_at
+    SELECT _this AS _unit, to_json(_found) AS content, ${learned_at} AS learned_at
     FROM (SELECT _unit AS _this FROM units), LATERAL (
         WITH tool_calls AS NOT MATERIALIZED (SELECT * EXCLUDE (_unit) FROM all_calls WHERE _unit = _this)
         FROM (
 ${query}
         )
-    ) AS found
-    QUALIFY row_number() OVER (PARTITION BY _this ORDER BY content) <= ${most_rows}
+    ) AS _found
+    QUALIFY row_number() OVER (PARTITION BY _this ORDER BY to_json(_found)) <= ${most_rows}
 )
 
 -- A row with no content stands for the session itself, so that sessions that learnt nothing are counted too.

@@ -4,4 +4,4 @@ FROM store.findings
 WHERE session_id IN (SELECT session_id FROM store.sessions WHERE memories IS NULL)
     AND status <> 'deferred' AND follow_up IS NOT NULL AND moment_number IS NOT NULL
     AND (followed IS NULL OR (follow_up ->> 'saves') IS NOT NULL)
-ORDER BY suggested_at, moment_number, suggestion_type;
+ORDER BY suggested_at, suggestion_type;
