@@ -83,6 +83,22 @@ def test_each_server_acts_on_its_own_session_also_after_clear(machine):
     ]
 
 
+def test_no_lessons_reaches_a_running_server(machine):
+    machine.run("init", "--lessons")
+    with McpClient(machine) as server:
+        hints = [tool["annotations"] for tool in server.ask("tools/list")["tools"]]
+        assert {(hint["destructiveHint"], hint["openWorldHint"]) for hint in hints} == {(False, False)}
+        machine.run("init", "--no-lessons")
+        assert "lessons off" in server.call("log_lesson", topic="python", title="Keys", body="Use get.", fails=True)
+        assert server.briefing()["lesson"] is None
+    assert machine.value("SELECT count(*) FROM lessons") == 0
+
+
+def test_mode_does_not_load_duckdb(machine):
+    machine.session().turn(bash("ls"))
+    assert "duckdb" not in machine.run("mode", "docs", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+
+
 def test_the_python_api(machine):
     coach, agent = api.Coach(machine.state), machine.session()
     assert coach.observe(agent.batch(failed_edit())) is None

@@ -173,8 +173,8 @@ def test_gemini_hears_advice_on_the_first_call_that_can_carry_it(machine, drive)
 
 def test_copilot_hears_advice_once_though_it_also_runs_claude_codes_hooks(machine, drive):
     path = str(machine.write("a.py", SOURCE))
-    for host in ("claude", "copilot"):
-        machine.run("init", "--host", host)
+    for options in (["--host", "claude"], ["--host", "copilot"], ["--host", "copilot", "--user"]):
+        machine.run("init", *options)
     misses = [use("edit", path=path, old_str=old, new_str="x") for old in ("nope", "nor this")]
     task = use("task", description="Look", prompt="SUBTASK", agent_type="general-purpose", name="look", mode="sync")
     turns = [*misses, use("view", path=path), use("bash", command="exit 3", description="Fail"), task]
@@ -191,6 +191,27 @@ def test_copilot_hears_advice_once_though_it_also_runs_claude_codes_hooks(machin
         ]
         assert machine.value("SELECT count(*) FROM model_turns") == len(conversation.requests)
         machine.run("import")
+
+
+@pytest.mark.parametrize("kind", ["codex", "copilot"])
+def test_the_mcp_server_switches_the_callers_mode(machine, drive, kind):
+    machine.run("init", "--host", kind, "--mcp")
+    switch = {
+        "codex": script('tools.mcp__kibitzer__ChangeToolMode({mode: "docs"})'),
+        "copilot": use("kibitzer-ChangeToolMode", mode="docs"),
+    }[kind]
+    arguments, wait = shell(kind, "sleep 8")
+    conversation = drive(kind, arguments, [wait, switch, shell(kind, "ls")[1]])
+
+    assert conversation.first_with("previous_mode") == 2, conversation.output
+    assert machine.value("SELECT arg_max(mode, sequence_number) FROM tool_calls") == "docs"
+
+
+def test_gemini_started_in_plan_mode_explores(machine, drive):
+    machine.write("a.py", SOURCE)
+    machine.run("init", "--host", "gemini")
+    drive("gemini", [word.replace("yolo", "plan") for word in GEMINI], [use("read_file", file_path="a.py")])
+    assert machine.value("SELECT mode FROM tool_calls") == "explore"
 
 
 def test_a_gemini_subagent_is_a_thread_of_its_own(machine, drive):

@@ -17,7 +17,7 @@ from kibitzer.lessons import INSTRUCTIONS
 from kibitzer.sources import events
 from kibitzer.sources.documents import read_document
 from kibitzer.sources.hosts.base import Host
-from kibitzer.sources.hosts.facts import Folders, HostSettings, Scope, Setting
+from kibitzer.sources.hosts.facts import Folders, HostSettings, Scope, Setting, host_facts
 from kibitzer.sources.raw import lookup
 
 _ENTRY = str(Path(client.__file__).with_name("entry.py"))
@@ -128,7 +128,9 @@ def add_hooks(edits: Edits, home: Home, target: Target, per_call: bool) -> None:
     for_team = target.scope == "shared"
     if not for_team and is_shared(path):
         return  # the file is committed, and already wires the coach
-    command = shared_command(host, per_call) if for_team else hook_command(home, host, per_call)
+    # The runner knows a second delivery of an event by its other `via`.
+    via = "user" if target.scope == "user" and host.facts.runs_equal_hooks_twice else "hook"
+    command = shared_command(host, per_call) if for_team else hook_command(home, host, per_call, via)
     wanted = {event: _group(host, event, command) for event in host.facts.hook_events(per_call)}
     _remove(edits, path, ("personal", "shared"), keep=wanted)
     hooks = edits.table(path, "hooks")
@@ -224,9 +226,9 @@ def set_lessons(edits: Edits, home: Home, target: Target, enabled: bool) -> None
 
 
 def remove_empty_folders(removed: Path, folders: Folders) -> None:
-    """Those that `init` made for a file. The host's own folder in the home directory stays."""
+    """Those that `init` made for a file. The hosts' own folders stay."""
+    kept = {*folders, *(facts.user_folder(os.environ) for facts in host_facts().values())}
     for folder in removed.parents:
-        is_kept = folder in folders or folder.parent == Path.home() or folder.is_symlink()
-        if is_kept or not folder.is_dir() or any(folder.iterdir()):
+        if folder in kept or folder.is_symlink() or not folder.is_dir() or any(folder.iterdir()):
             return
         folder.rmdir()

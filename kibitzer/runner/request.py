@@ -49,15 +49,16 @@ def read_request(header: dict[str, Any], body: bytes) -> Request:
     if not (host := host_of_payload(raw, options.get("host"))):
         raise NotOurs("an event that Cursor or Copilot CLI sent to Claude Code's hooks")
     raw = host.in_common_form(raw, environment)
+    pid = (host.name == "claude" and environment.get("CLAUDE_PID")) or options.get("pid", "")
     arrival = Arrival(
         event_id=header["id"],
         received_at=_EPOCH + timedelta(microseconds=header["time"]),
         origin=" ".join(filter(None, (options.get("via", "hook"), options.get("calls")))),
         batched={"batch": True, "each": False}.get(options.get("calls")),
+        host_pid=pid,
     )
     event = host.event(raw, arrival)
     event.content_hash = crc32(body)
-    pid = (host.name == "claude" and environment.get("CLAUDE_PID")) or options.get("pid", "")
     return Request(event, host, str(raw["hook_event_name"]), environment, pid, raw)
 
 

@@ -49,7 +49,8 @@ class SessionTranscripts:
             if asked:
                 payload.message_id = payload.message_id or self._turn_names.get(asked.turn, asked.turn)
             tells_starts = any(each.tells_starts for each in self._followers.values())
-            add_times(call, event, asked, earlier, is_brief=tells_starts or "file_path" in call.tool_input)
+            is_brief = "file_path" in call.tool_input or (tells_starts and "command" in call.tool_input)
+            add_times(call, event, asked, earlier, is_brief)
         if event.event_name == events.STOP and not payload.reply:
             lags = request.host.facts.transcript_lags
             said = self._wait_for(self._last_reply, request) if lags else self._last_reply()

@@ -30,6 +30,7 @@ class Arrival:
     received_at: datetime
     origin: str = "hook"
     batched: bool | None = None
+    host_pid: str = ""
 
 
 class Host(ABC):

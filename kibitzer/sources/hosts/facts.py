@@ -47,6 +47,7 @@ class Facts(Struct, forbid_unknown_fields=True):
     hook_name: str | None = None  # shown to the person in place of the hook's command
     needs_folder: str | None = None  # without it, the host reads no hooks of the project
     allows_comments: list[Scope] = []
+    runs_equal_hooks_twice: bool = False  # if both the user's settings and the project's have one
     windows_shell: Literal["bash", "powershell"] = "powershell"
     common_events: dict[str, str] = {}  # Claude Code's name for an event
     permission_notice: str = ""  # the type of Notification that stands for a PermissionRequest

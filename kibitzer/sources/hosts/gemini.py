@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from kibitzer.sources import events
 from kibitzer.sources.events import Event
 from kibitzer.sources.hosts.base import Arrival, Host, add_result, identify
-from kibitzer.sources.hosts.process import runs_headless
+from kibitzer.sources.hosts.process import option_of, runs_headless
 from kibitzer.sources.raw import Environment, Raw, lookup, text
 from kibitzer.sources.transcripts import gemini
 from kibitzer.sources.trim import response_text
@@ -20,6 +21,8 @@ class Gemini(Host):
         payload = event.payload
         payload.batched = False
         payload.model = payload.model or text(lookup(raw, ("llm_request",)), "model")
+        if event.event_name == events.SESSION_START and payload.source == "startup":
+            payload.permission_mode = option_of(arrival.host_pid, self.name, "--approval-mode")
         if "tool_name" not in raw:
             return event
 
@@ -31,6 +34,8 @@ class Gemini(Host):
         add_result(event, raw.get("tool_input", {}), result)
         if "tool_response" in raw:
             payload.permission_mode = gemini.mode_after(payload.tool_name, result)
+        if payload.change and not payload.is_error and not str(payload.tool_input.get("file_path")).endswith(".md"):
+            payload.permission_mode = "default"  # plan mode writes only plans, so the person has left it
         # Gemini CLI drops the context of a hook whose tool failed; what is due waits for the next call.
         payload.mute = bool(error)
         return event
