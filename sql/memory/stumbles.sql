@@ -20,9 +20,9 @@ WITH calls AS MATERIALIZED (
         -- A pipe or a `;` hides most of these behind exit code 0, so the output decides.
         coalesce(error_class IN ('not_permitted', 'file_not_found') OR regexp_matches(
             output,
-            '(?i)not found|\(eval\):|zsh:|bash: |unknown |unrecognized |(illegal|invalid) (option|choice)|no module named'
-            || '|unexpected argument|no such (option|command)|not recognized|missing script|no task|no rule to|is not a '
-            || '|not defined: -|contain recipe|parsererror'
+            '(?i)not found|\(eval\):|zsh:|bash: |unknown |unrecognized |(illegal|invalid) (option|choice)'
+            || '|no module named|unexpected argument|no such (option|command)|not recognized|missing script|no task'
+            || '|no rule to|is not a |not defined: -|contain recipe|parsererror'
         ), false) AS complains
     FROM tool_calls
 ),
@@ -76,7 +76,8 @@ complaints AS MATERIALIZED (
                         regexp_extract(
                             output,
                             '(?i)(?:(?:unknown|unrecognized|no such) (?:sub)?command|missing script|script not found'
-                            || '|no rule to make target|invalid choice|contain recipe|ERROR no task):? [`''"]?(\w[\w:-]*)',
+                            || '|no rule to make target|invalid choice|contain recipe|ERROR no task)'
+                            || ':? [`''"]?(\w[\w:-]*)',
                             1
                         ),
                         regexp_extract(output, '(?:Command|Task|git:) [''"](\w[\w:-]*)[''"] (?:not found|is not a )', 1)
@@ -135,8 +136,8 @@ parts AS MATERIALIZED (
             regexp_extract(
                 text,
                 '^(?:\w+=\S* )*?((?:PYTHONPATH=[\w./]+ )?(?:(?:uv|poetry|pipenv|pdm|hatch|pixi) run(?: --with [\w-]+)* '
-                || '|conda run -n [\w-]+ |(?:uvx|npx|bunx|rtk|command|source|\.|go tool|(?:pnpm|bundle) exec|mise (?:exec|x) --) )?'
-                || '[\w./~][\w./-]*(?: -m [a-z_]+)?)(?: |$)',
+                || '|conda run -n [\w-]+ |(?:uvx|npx|bunx|rtk|command|source|\.|go tool|(?:pnpm|bundle) exec) '
+                || '|mise (?:exec|x) -- )?[\w./~][\w./-]*(?: -m [a-z_]+)?)(?: |$)',
                 1
             ) AS form,
             text[strpos(text, form) + length(form):] AS rest
@@ -243,8 +244,9 @@ remedies AS (
                     nullif(split_part(later.form, ' -m ', 1), failure.subject),
                     later.form
                 )
-            WHEN regexp_matches(failure.form || '>' || later.head, '^(docker-compose>docker compose|pip3?>uv (pip|add)|rg>git grep)')
-                THEN regexp_extract(later.head, '^\S+ \S+')
+            WHEN regexp_matches(
+                failure.form || '>' || later.head, '^(docker-compose>docker compose|pip3?>uv (pip|add)|rg>git grep)'
+            ) THEN regexp_extract(later.head, '^\S+ \S+')
         END AS found
     FROM failures AS failure
     JOIN parts AS later ON later.thread = failure.thread AND later.stumble = failure.stumble,
@@ -415,8 +417,9 @@ SELECT
         WHEN 'hook' THEN '^' || quoted || ' (?s:.*)PreToolUse'
         WHEN 'path' THEN '^' || quoted || '\n.*(not exist|not found|o such file)'
         ELSE concat(
-            '(?i)(not found|directory|named|option|flag|arguments?|field|script|command|target|task|choice|recipe):? \W{0,3}',
-            regexp_escape(ltrim(word, '-')), '(\W|$)|', quoted, '\W{1,2}((command )?not found|is not|.*bad interpreter)'
+            '(?i)(not found|directory|named|option|flag|arguments?|field|script|command|target|task|choice|recipe)',
+            ':? \W{0,3}', regexp_escape(ltrim(word, '-')), '(\W|$)|',
+            quoted, '\W{1,2}((command )?not found|is not|.*bad interpreter)'
         )
     END AS complaint,
     -- Finds it in instructions: a warning about the form that fails, or the form that works.

@@ -9,7 +9,7 @@
 -- params = { min_chance = 0.3, min_line_chance = 0.07, min_habit_share = 0.7 }
 
 WITH stumbles AS (
-    SELECT trouble, advice, word, complaint, if(agent_type IS NULL, chance, subagent_chance) AS chance_here
+    SELECT trouble, advice, word, complaint, if(agent_id IS NULL, chance, subagent_chance) AS chance_here
     FROM recall('stumbles'), moment
     WHERE chance_here >= $min_line_chance
         -- These subagents only read, and are soon done.
@@ -20,7 +20,7 @@ WITH stumbles AS (
 habit AS (
     SELECT trouble, advice, habit AS word, sessions / of_sessions AS chance_here
     FROM recall('habits') AS habits, moment
-    WHERE habits.host = moment.host AND agent_type IS NULL
+    WHERE habits.host = moment.host AND agent_id IS NULL
         AND of_sessions >= 5 AND chance_here >= $min_habit_share
         AND NOT regexp_matches(instructions, said)
     ORDER BY usual_times DESC, habit
