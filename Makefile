@@ -1,14 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
+# The tests that run in one process, and every built-in pattern's cases.
+QUICK = tests/test_commands.py tests/test_events.py
 
-.PHONY: demo test lint docs benchmark
+.PHONY: demo test quick lint docs benchmark
 
 demo: $(VENV)/installed
 	@PATH="$(BIN):$$PATH" sh demo/run.sh
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+quick: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 -q $(QUICK)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -59,6 +59,11 @@ class User:
     def run(self, *arguments: object) -> Timing:
         return self.time([KIBITZER, *map(str, arguments)])
 
+    def observe(self, events: list[dict[str, object]]) -> None:
+        """Through the Python API, which is the quickest way to a long live session."""
+        code = "import json, sys; from kibitzer.api import Coach; list(map(Coach().observe, json.load(sys.stdin)))"
+        self.time([sys.executable, "-c", code], json.dumps(events).encode())
+
     def count(self, relation: str) -> int:
         return int(
             json.loads(self.run("sql", f"SELECT count(*) AS n FROM {relation}", "--format", "json").output)[0]["n"]
@@ -76,14 +81,14 @@ class User:
             return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1e3
         return int(subprocess.check_output(["ps", "-o", "rss=", "-p", pid])) / 1e3
 
-    def fill(self, calls: int, session_calls: int = 100) -> None:
-        """Imports 10,000 calls, then copies them under new ids and dates."""
-        for seed in range(BASE_CALLS // session_calls):
-            synthetic.write_transcript(self.folder / "transcripts", seed, self.project, session_calls)
-        self.run("import", self.folder / "transcripts")
-        if calls > BASE_CALLS:
-            self.time([sys.executable, str(Path(__file__).with_name("multiply.py")), str(calls // BASE_CALLS)])
-        assert self.count("tool_calls") == calls
+    def fill(self, calls: int, transcripts: Path | None = None) -> None:
+        """Imports real transcripts, or else 10,000 made-up calls, and copies them until there are enough."""
+        for seed in range(1, 3) if transcripts else range(BASE_CALLS // 100):
+            synthetic.write_transcript(self.folder / "transcripts", seed, self.project, 100)
+        self.run("import", self.folder / "transcripts", *filter(None, [transcripts]))
+        if calls > self.count("tool_calls"):
+            self.time([sys.executable, str(Path(__file__).with_name("multiply.py")), str(calls)])
+        assert self.count("tool_calls") >= calls
 
     def close(self) -> None:
         self.run("runner", "stop")

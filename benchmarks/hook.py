@@ -12,12 +12,16 @@ from typing import Any
 import synthetic
 from bench import User, mean_ms, p99_ms, peer, print_table
 
-CALLS = 1000
+CALLS = 600
 LONG_SESSION_CALLS = 5000
 PEER_EVERY = 5  # it is slow, and its cost hardly varies
 MODEL = "claude-sonnet-5"
 PLAIN, PER_CALL, LESSONS = "empty store", "--per-call", "--lessons"
 LONG, TOOLS, LARGE = "from call 5,000 of a session", "Fledgling, blq and jetsam present", "a million calls stored"
+WHOLE_THREAD = "the same, with a whole-thread pattern due at every edit"
+_WHOLE_THREAD_PATTERN = """-- due = "edit"
+-- message = "never"
+SELECT count(*) FROM thread_calls() WHERE did(actions, 'test') HAVING count(*) < 0"""
 
 
 def _send(user: User, command: str, event: dict[str, Any]) -> float:
@@ -40,7 +44,7 @@ def _add_outside_tools(user: User) -> None:
 
 
 def _as_sent(condition: str, event: dict[str, Any]) -> list[dict[str, Any]]:
-    if condition == LONG:
+    if condition in (LONG, WHOLE_THREAD):
         return [] if event["hook_event_name"].startswith("Session") else [event | {"session_id": "long"}]
     if condition == PER_CALL and "tool_calls" in event:
         common = {name: value for name, value in event.items() if name != "tool_calls"}
@@ -52,8 +56,12 @@ def _as_sent(condition: str, event: dict[str, Any]) -> list[dict[str, Any]]:
 def _warmed_up(condition: str, user: User) -> str:
     """Returns the user's hook command."""
     command = user.hook_command(*[condition] * condition.startswith("--"))
-    calls, session = (LONG_SESSION_CALLS, "long") if condition == LONG else (30, "warm")
-    for event in synthetic.hook_events(1, user.project, calls, session, MODEL)[:-1]:
+    if condition == WHOLE_THREAD:
+        (user.state / "patterns").mkdir()
+        (user.state / "patterns" / "whole_thread.sql").write_text(_WHOLE_THREAD_PATTERN)
+    if condition in (LONG, WHOLE_THREAD):
+        user.observe(synthetic.hook_events(1, user.project, LONG_SESSION_CALLS, "long", MODEL)[:-1])
+    for event in synthetic.hook_events(1, user.project, 30, "warm", MODEL)[:-1]:
         _send(user, command, event)
     return command
 
@@ -61,7 +69,7 @@ def _warmed_up(condition: str, user: User) -> str:
 def measure(folder: Path, large: User) -> None:
     python, rival = peer("kibitzer==0.9.0") / "python", User(folder / "hook-peer")
     rival.time([str(python.with_name("kibitzer")), "init"])
-    users = {name: User(folder / f"hook-{n}") for n, name in enumerate((PLAIN, PER_CALL, LESSONS, LONG, TOOLS))}
+    users = {name: User(folder / f"hook-{n}") for n, name in enumerate((PLAIN, PER_CALL, LESSONS, TOOLS, LONG, WHOLE_THREAD))}
     users[LARGE] = large
     _add_outside_tools(users[TOOLS])
     commands = {name: _warmed_up(name, user) for name, user in users.items()}
@@ -95,7 +103,7 @@ def measure(folder: Path, large: User) -> None:
         figures = f"{per_call:.1f} {per_call / peer_ms:.3f} {p99_ms(hooks):.0f} {user.runner_peak_mb():.0f}"
         rows.append([name, *figures.split()])
     print_table("The hook", ["Condition", "ms per call", "Ratio to the peer", "p99 of a hook, ms", "Runner, MB"], rows)
-    rows = [[event, *(f"{mean_ms(seconds[name][event]):.1f}" for name in (PLAIN, LESSONS))] for event in seconds[PLAIN]]
-    print_table("Each event", ["Event", "Mean, ms", "With lessons"], rows)
+    rows = [[event, *(f"{mean_ms(seconds[name][event]):.1f}" for name in (PLAIN, LESSONS, LARGE))] for event in seconds[PLAIN]]
+    print_table("Each event", ["Event", "Mean, ms", "With lessons", "A million calls stored"], rows)
     for user in (rival, *(user for user in users.values() if user is not large)):
         user.close()

@@ -1,4 +1,4 @@
-"""Makes the store in KIBITZER_HOME some times larger."""
+"""Grows the store in KIBITZER_HOME to some number of calls, with copies of its sessions under new ids and dates."""
 
 import sys
 
@@ -6,33 +6,39 @@ from kibitzer import tables
 from kibitzer.derive.rows import thread_key
 from kibitzer.home import Home
 from kibitzer.store import database
-from kibitzer.store.derive import renew_history, touch
+from kibitzer.store.sync import bring_up_to_date
 
+TABLES = ("hook_events", "tool_calls", "moments", "prompts", "sessions", "model_turns")
 IDS = ("session_id", "event_id", "turn_id")
-TIMES = ("received_at", "called_at", "started_at", "ended_at", "responded_at")
+TIMES = ("received_at", "called_at", "happened_at", "prompted_at", "started_at", "ended_at", "responded_at")
 
 
-def multiply(times: int) -> None:
-    home = Home.locate()
-    for copy in range(1, times):
-        with database.writing(home) as store:
-            originals = tables.fetch_column(store, "SELECT session_id FROM sessions WHERE session_id NOT LIKE '%~%'")
-            keys = [{"old": thread_key(each, None), "new": thread_key(f"{each}~{copy}", None)} for each in originals]
-            store.execute("CREATE TEMP TABLE keys (old BIGINT, new BIGINT)")
-            tables.insert(store, "keys", keys)
-            for table in ("hook_events", "tool_calls", "sessions", "model_turns"):
-                changed = {name: f"{name} || '~{copy}'" for name in IDS}
-                changed |= {name: f"{name} - INTERVAL {copy * 83} HOUR" for name in TIMES}
-                changed["thread"] = "(SELECT new FROM keys WHERE old = thread)"
-                columns = ", ".join(changed.get(name, f'"{name}"') for name in tables.column_types(store, table))
-                order = "ORDER BY rowid"
-                store.execute(
-                    f"INSERT INTO {table} SELECT {columns} FROM {table} WHERE session_id NOT LIKE '%~%' {order}"
-                )
-            if copy == times - 1:
-                touch(store, tables.fetch_column(store, "SELECT session_id FROM sessions"))
-                renew_history(home, store)
+def _copy(home: Home, number: int, wanted: int) -> int:
+    """Returns how many calls the store then holds."""
+    with database.writing(home) as store:
+        store.execute(f"""
+            CREATE TEMP TABLE originals AS
+            SELECT session_id FROM sessions WHERE session_id NOT LIKE '%~%'
+            QUALIFY sum(calls) OVER (ORDER BY session_id) - calls < {wanted} - (SELECT sum(calls) FROM sessions);
+            CREATE TEMP TABLE keys (old BIGINT, new BIGINT)
+        """)
+        threads = "SELECT session_id, agent_id FROM moments UNION SELECT session_id, agent_id FROM tool_calls"
+        keys = [
+            {"old": thread_key(session, agent), "new": thread_key(f"{session}~{number}", agent)}
+            for session, agent in store.execute(f"FROM ({threads}) SEMI JOIN originals USING (session_id)").fetchall()
+        ]
+        tables.insert(store, "keys", keys)
+        changed = {name: f"{name} || '~{number}'" for name in IDS}
+        changed |= {name: f"{name} - INTERVAL {number * 83} HOUR" for name in TIMES}
+        changed |= {"thread": "(SELECT new FROM keys WHERE old = thread)", "memories": "NULL"}
+        for table in TABLES:
+            columns = ", ".join(changed.get(name, f'"{name}"') for name in tables.column_types(store, table))
+            store.execute(f"INSERT INTO {table} SELECT {columns} FROM {table} WHERE session_id IN (FROM originals)")
+        return int(tables.fetch_column(store, "SELECT count(*) FROM tool_calls")[0])
 
 
 if __name__ == "__main__":
-    multiply(int(sys.argv[1]))
+    home, wanted, copies = Home.locate(), int(sys.argv[1]), 1
+    while _copy(home, copies, wanted) < wanted:
+        copies += 1
+    bring_up_to_date(home)

@@ -23,23 +23,23 @@ def _apart(work: Callable[..., None], *arguments: object) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append")
-    parser.add_argument("--transcripts", type=Path, help="Claude Code transcripts to import; by default made-up ones")
+    parser.add_argument("--small", type=Path, help="a small folder of real transcripts; by default made-up ones")
+    parser.add_argument("--large", type=Path, help="a large one, which is copied up to a million calls")
     arguments = parser.parse_args()
     parts = arguments.only or PARTS
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if "import" in parts:
-            _apart(importing.measure, folder, arguments.transcripts)
+            _apart(importing.measure, folder, arguments.small, arguments.large)
         if parts == ["import"]:
             return
-        small, large, long_sessions = users = [User(folder / each) for each in ("small", "large", "long")]
-        _apart(large.fill, 1_000_000)
+        small, large = users = [User(folder / each) for each in ("small", "large")]
+        _apart(large.fill, 1_000_000, arguments.large)
         if "hook" in parts:
             _apart(hook.measure, folder, large)
         if "commands" in parts:
-            _apart(small.fill, 10_000)
-            _apart(long_sessions.fill, 1_000_000, 10_000)
-            commands.measure(small, large, long_sessions)
+            _apart(small.fill, 1, arguments.small)
+            commands.measure(small, large)
         for user in users:
             user.close()
 

@@ -21,7 +21,10 @@ def pattern_section(pattern: Pattern) -> str:
     silent = [case.name.removeprefix("silent ") for case in cases if not any(step.fires for step in case.calls)]
     followed = next(line for line in pattern.text.splitlines() if line.startswith("-- Followed when"))
     facts = {
-        "Due": ", ".join(pattern.due),
+        "Moment": ", ".join(f"{kind}, to the {pattern.listener_at(kind)}" for kind in pattern.on),
+        "Due": ", ".join(pattern.due) * ("after_turn" in pattern.on),
+        "Once per": pattern.once_per,
+        "Withheld": f"{pattern.holdout:.0%} of threads" if pattern.holdout else "",
         "Modes": ", ".join(pattern.modes) or "all",
         "Models": "not Opus" if pattern.advice == "insight" else "all",
         "Needs one of": ", ".join(pattern.requires),
@@ -61,7 +64,9 @@ def schema() -> str:
 
 def command_sections(command: click.Command, parent: click.Context | None, name: str) -> list[str]:
     context = click.Context(command, parent, name, terminal_width=100)
-    inner = command.commands.items() if isinstance(command, click.Group) else []
+    inner = []
+    if isinstance(command, click.Group):
+        inner = [(key, command.get_command(context, key)) for key in command.list_commands(context)]
     own = [f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"] * (
         parent is not None and not inner
     )
