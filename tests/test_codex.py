@@ -259,8 +259,8 @@ def test_stops_compactions_plan_mode_and_machine_prompts(machine):
     assert machine.sql("SELECT last_reply, context_tokens FROM moments WHERE moment = 'stop'") == [("All done.", 900)]
 
 
-def hook(machine, rollout, name, command=None, call_id=None):
-    call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_response": "", "tool_use_id": call_id}
+def hook(machine, rollout, name, command=None, call_id=None, tool="Bash"):
+    call = {"tool_name": tool, "tool_input": {"command": command}, "tool_response": "", "tool_use_id": call_id}
     fields = {"session_id": rollout.thread, "turn_id": "t", "cwd": str(machine.project), "hook_event_name": name}
     machine.hook(fields | {"transcript_path": str(rollout.save(machine))} | (call if command else {}), "codex")
 
@@ -283,3 +283,27 @@ def test_a_live_exit_code_that_is_written_after_the_hook_reaches_its_command_onc
     assert machine.sql(CALLS) == [("pytest", "error")]
     machine.run("import")
     assert machine.sql(CALLS) == [("pytest", "error")]
+
+
+def test_a_patch_that_the_person_declines_live_has_not_failed(machine):
+    rollout = Rollout(cwd=machine.project).begin("apply_patch", patch("a.py"))
+    hook(machine, rollout, "PreToolUse", patch("a.py"), rollout.call_id, tool="apply_patch")
+    hook(machine, rollout.end("patch rejected by user"), "Stop")
+    assert machine.sql(CALLS) == [("a.py", "denied")]
+    machine.run("import")
+    assert machine.sql(CALLS) == [("a.py", "denied")]
+
+
+def test_replay_and_backtest_agree_on_failures_that_came_late(machine):
+    rollout = Rollout(cwd=machine.project).prompt("go")
+    for process in range(1, 6):
+        rollout.run("pytest", running(process)).poll(process, exited(1, "1 failed"))
+    path = rollout.save(machine)
+    machine.pattern("late", "-- message = 'It failed.'\nSELECT 1 FROM recent_tool_calls(1) WHERE failed;")
+    machine.run("import")
+    replayed, tested = (
+        [(row["suggestion_type"], row["sequence_number"]) for row in machine.rows(*command)]
+        for command in (("replay", path), ("backtest", "--hits"))
+    )
+    assert "late" in dict(replayed)
+    assert sorted(replayed) == sorted(tested)

@@ -73,7 +73,8 @@ class _Twins:
                 event.payload.message_id = recorded.message_id
                 event.payload.model = event.payload.model or recorded.model
                 call.cwd = call.cwd or twin.cwd
-                if call.is_pending or twin.job or (twin.is_error and event.event_name != events.BATCH):
+                is_unsure = event.event_name != events.BATCH and not call.is_error
+                if call.is_pending or twin.job or (twin.is_error and is_unsure):
                     _take_result(call, twin)
                 elif event.event_name == events.BATCH and twin.is_error and not twin.is_interrupt:
                     event.payload.tool_calls[number] = completed(call, twin)

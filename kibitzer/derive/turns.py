@@ -25,10 +25,12 @@ def given_up_on(event: Event, thread: Thread) -> Turn | None:
     announced, thread.announced = thread.announced, None
     if not announced or any(call.tool_use_id == announced.payload.tool_use_id for call in event.payload.calls):
         return None
-    # A new prompt means that the user stopped the call; anything else, that it failed.
-    stopped = event.event_name in _ENDS_A_TURN and event.event_name != events.STOP
+    # Unless the host has said why, a new prompt means that the user stopped the call; anything else, that it failed.
+    job = announced.payload.job
+    reason = next((late.tool_response for late in event.payload.late_results if late.job == job), None)
+    stopped = not reason and event.event_name in _ENDS_A_TURN and event.event_name != events.STOP
     call = msgspec.structs.replace(
-        announced.payload, is_error=True, is_interrupt=stopped, tool_response=outcomes.NOT_APPLIED
+        announced.payload, is_error=True, is_interrupt=stopped, tool_response=reason or outcomes.NOT_APPLIED
     )
     thread.unbatched[call.tool_use_id] = call
     return Turn(announced, [call], heard=event.payload.silent_if_failed and not event.payload.is_error)

@@ -44,6 +44,7 @@ def _add_call(event: Event, raw: Raw, tail: Tail) -> None:
         if payload.silent_if_failed and patches.is_sure_to_fail(patch, payload.cwd or ""):
             payload.is_error, response = True, NOT_APPLIED
         trim_call(payload, patches.as_edit(patch), response)
+        payload.job = job_id(payload.message_id, payload) if payload.silent_if_failed else None
     elif payload.tool_name == SHELL and event.event_name == events.CALL:
         _add_command(payload, arguments, response, tail)
     else:

@@ -9,7 +9,7 @@ from kibitzer.sources.outcomes import NO_RESULT
 from kibitzer.sources.raw import lookup
 from kibitzer.sources.transcripts.codex import records
 from kibitzer.sources.transcripts.codex.reader import Reader
-from kibitzer.sources.transcripts.codex.records import Item, Line, Use
+from kibitzer.sources.transcripts.codex.records import PATCH, SHELL, Item, Line, Use
 from kibitzer.sources.transcripts.recorder import Recorder
 
 # The response under way, and the two before it.
@@ -49,20 +49,20 @@ class Tail:
             elif payload.get("type") not in records.RESULTS:
                 found = records.item_of(payload) or found
             elif not (found and found.result.has_ended):
-                use = found.use if found else Use(records.SHELL, {})
+                use = found.use if found else Use(SHELL, {})
                 found = Item(call_id, use, records.result_of(payload.get("output")))
         return found
 
     def late_results(self) -> list[Call]:
-        """Of the commands in the latest responses, in case their hooks came before their exit codes."""
+        """Of the latest commands, whose hooks may have come before their exit codes, and of patches not applied."""
         reader = Reader(recorder := Recorder(session_id=self._thread_id))
         for line in self._lines:
             reader.take(line)
         return [
-            jobs.report(job_id(event.payload.message_id, call), call.tool_response * call.is_error, call.is_error)
+            jobs.report(job_id(event.payload.message_id, call), _error_of(call), call.is_error)
             for event in recorder.drain(everything=True)[0]
             for call in event.payload.tool_calls
-            if call.tool_name == records.SHELL and _has_result(call)
+            if _has_result(call) and (call.tool_name == SHELL or (call.tool_name == PATCH and call.is_error))
         ]
 
 
@@ -90,3 +90,7 @@ def _latest_lines(transcript: object) -> list[Line]:
 
 def _has_result(call: Call) -> bool:
     return not (call.is_pending or call.is_interrupt or call.tool_response == NO_RESULT)
+
+
+def _error_of(call: Call) -> str:
+    return call.tool_response if call.is_error else ""
