@@ -1,0 +1,150 @@
+-- What history lost to large contexts, needless turns and stumbles. The audit and the ratchet both count by these.
+-- Dollars are at list prices, and NULL for a model with no price.
+
+-- Each response in a conversation, with what was paid for a token that missed the cache.
+CREATE TEMP MACRO conversation_turns() AS TABLE
+SELECT
+    priced_turns.*,
+    hash(session_id, agent_id) AS conversation,
+    project,
+    host,
+    CASE
+        WHEN cache_write_1h_tokens * 2 > cache_write_tokens THEN cache_write_1h_price
+        WHEN cache_write_tokens > input_tokens THEN cache_write_price
+        ELSE input_price
+    END AS miss_price
+FROM priced_turns JOIN sessions USING (session_id)
+WHERE is_turn AND context_tokens > 0;
+
+-- For each agent whose context passed `at_tokens`: what compacting there, every time, would have saved.
+-- It is negative if the work ended before the compaction had paid for itself.
+CREATE TEMP MACRO large_contexts(at_tokens) AS TABLE
+WITH large AS (
+    -- A compaction keeps the opening context, at most 45,000 tokens, and 30,000 more, as real ones do.
+    SELECT conversation, least(arg_min(context_tokens, responded_at), 45000) + 30000 AS kept
+    FROM conversation_turns()
+    GROUP BY conversation
+    HAVING bool_or(context_tokens > at_tokens)
+),
+
+turns AS (
+    SELECT
+        *,
+        -- The first turn past the limit is sent whole, and the compaction comes after it.
+        greatest(least(lag(context_tokens, 1, 0) OVER in_order, context_tokens) - kept, 0) // (at_tokens - kept) AS compactions,
+        greatest(least(lag(context_tokens, 2, 0) OVER in_order, context_tokens) - kept, 0) // (at_tokens - kept) AS before,
+        compactions * (at_tokens - kept) AS dropped,
+        greatest(compactions - before, 0) AS new_compactions,
+        at_tokens + 3 * kept AS reread
+    FROM conversation_turns() JOIN large USING (conversation)
+    WINDOW in_order AS (PARTITION BY conversation ORDER BY responded_at)
+)
+
+-- Each costs one read of the context, a summary of 5,000 tokens, writing the 30,000, and three turns.
+SELECT
+    project,
+    host,
+    session_id,
+    count(*) AS turns,
+    max(context_tokens) AS peak_tokens,
+    arg_max(responded_at, context_tokens) AS happened_at,
+    sum(new_compactions) AS added_compactions,
+    sum(dropped - new_compactions * (reread + 35000)) AS tokens,
+    sum(
+        dropped * cache_read_price
+        - new_compactions * (reread * cache_read_price + 5000 * output_price + 30000 * miss_price)
+    ) / 1e6 AS dollars
+FROM turns
+WHERE context_tokens > at_tokens AND in_scope(project, responded_at)
+GROUP BY project, host, session_id, conversation;
+
+-- Each turn that could have gone with another, under the name of the pattern that speaks to that habit.
+-- A merged turn saves its resent context, at the cache-read price.
+CREATE TEMP MACRO needless_turns() AS TABLE
+WITH calls AS MATERIALIZED (
+    SELECT
+        thread, turn_number, prompt_number, sequence_number, project, host, session_id, model, called_at, context_tokens,
+        CASE
+            WHEN is_plain_edit(tags) THEN 'edit'
+            WHEN is_todo_update(tags, tool_name) THEN 'todo'
+            WHEN list_has_any(tags, ['git', 'commit', 'push', 'test', 'lint', 'build', 'check', 'format'])
+                THEN routine_step(tags, steps)
+        END AS kind,
+        CASE kind WHEN 'edit' THEN parse_filename(path) WHEN 'todo' THEN tool_name ELSE steps[-1].name END AS subject
+    FROM tool_calls
+    WHERE kind IS NOT NULL AND in_scope(project, called_at)
+),
+
+-- A turn is of a kind only if all its calls are.
+turns AS MATERIALIZED (
+    FROM calls
+    JOIN (SELECT thread, turn_number, kind, min(sequence_number) AS sequence_number, count(*) AS size FROM calls GROUP BY ALL)
+        USING (thread, turn_number, kind, sequence_number)
+    JOIN (
+        SELECT thread, turn_number, count(*) AS size
+        FROM tool_calls SEMI JOIN calls USING (thread, turn_number)
+        GROUP BY ALL
+    ) USING (thread, turn_number, size)
+)
+
+SELECT
+    CASE
+        WHEN turn.kind = 'todo' THEN 'lone_todo_update'
+        WHEN turn.kind = 'edit' AND earlier.kind = 'edit' THEN 'one_edit_per_turn'
+        -- The same program again is a wider run or another filter, chosen after seeing the first.
+        WHEN could_be_joined(earlier.kind, turn.kind) AND earlier.subject <> turn.subject
+            AND turn.size = 1 AND earlier.size = 1 THEN 'one_step_per_turn'
+    END AS habit,
+    turn.project,
+    turn.host,
+    turn.session_id,
+    turn.thread,
+    turn.turn_number,
+    turn.prompt_number,
+    turn.called_at,
+    turn.subject,
+    earlier.subject AS earlier_subject,
+    turn.context_tokens AS tokens,
+    turn.context_tokens * cache_read_price / 1e6 AS dollars
+FROM turns AS turn
+LEFT JOIN turns AS earlier ON earlier.thread = turn.thread AND earlier.turn_number + 1 = turn.turn_number
+    AND earlier.prompt_number = turn.prompt_number
+LEFT JOIN prices ON prices.model = turn.model
+    AND turn.called_at >= valid_from AND turn.called_at < valid_until
+    AND turn.context_tokens > above_tokens AND turn.context_tokens <= up_to_tokens
+WHERE habit IS NOT NULL;
+
+-- Each stumble of sql/memory/stumbles.sql. A turn that held nothing else is gone, with its resent context and its
+-- output; it is charged to its first stumble. For the others, tokens and dollars are NULL.
+CREATE TEMP MACRO stumble_turns() AS TABLE
+WITH stumbles AS (
+    SELECT DISTINCT ON (thread, sequence_number)
+        (content ->> 'thread')::BIGINT AS thread,
+        (content ->> 'sequence_number')::BIGINT AS sequence_number,
+        content ->> 'kind' AS kind,
+        content ->> 'subject' AS subject,
+        content ->> 'word' AS word,
+        content ->> 'remedy' AS remedy
+    FROM memories
+    WHERE name = 'stumbles' AND kind <> 'worked'
+),
+
+calls AS (
+    SELECT
+        thread, sequence_number, kind, subject, word, remedy, project, host, session_id, message_id, called_at,
+        count(kind) OVER turn = count(*) OVER turn AND sequence_number = min(sequence_number) OVER turn AS is_gone
+    FROM tool_calls
+    SEMI JOIN (SELECT thread, turn_number FROM tool_calls SEMI JOIN stumbles USING (thread, sequence_number))
+        USING (thread, turn_number)
+    LEFT JOIN stumbles USING (thread, sequence_number)
+    WINDOW turn AS (PARTITION BY thread, turn_number)
+    QUALIFY kind IS NOT NULL AND in_scope(project, called_at)
+)
+
+SELECT
+    calls.* EXCLUDE (message_id),
+    context_tokens + output_tokens AS tokens,
+    (context_tokens * cache_read_price + output_tokens * output_price) / 1e6 AS dollars
+FROM calls
+LEFT JOIN (FROM priced_turns SEMI JOIN calls USING (session_id, message_id)) AS response
+    ON is_gone AND response.session_id = calls.session_id AND response.message_id = calls.message_id;
