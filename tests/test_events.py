@@ -158,9 +158,7 @@ def test_the_row_type_is_the_schema():
     with duckdb.connect() as connection:
         connection.execute("".join(path.read_text() for path in MIGRATIONS))
         tables.create(connection, "from_python", tables.types_of(ToolCall))
-        assert [*tables.column_types(connection, "from_python").items()] == [
-            *tables.column_types(connection, "tool_calls").items()
-        ]
+        assert tables.column_types(connection, "from_python") == tables.column_types(connection, "tool_calls")
 
 
 KEYS = st.sampled_from([

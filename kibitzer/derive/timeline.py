@@ -19,10 +19,12 @@ class Timeline(SessionState):
     def add(self, event: Event, classifier_for: ClassifierFor) -> Rows:
         rows = Rows()
         thread = self.thread(event.agent_id)
-        self._add_turn(turns.given_up_on(event, thread), thread, classifier_for, rows)
-        self._add_turn(turns.interrupted(self, thread, event), thread, classifier_for, rows)
+        if thread.announced or thread.waiting:
+            self._add_turn(turns.given_up_on(event, thread), thread, classifier_for, rows)
+            self._add_turn(turns.interrupted(self, thread, event), thread, classifier_for, rows)
         self.note_event(event, thread)
-        self._settle([event.payload, *event.payload.tool_calls], rows)
+        if self.running_rows:
+            self._settle([event.payload, *event.payload.tool_calls], rows)
         self._add_turn(turns.reported(self, thread, event), thread, classifier_for, rows)
         if kind := moments.kind_of(event, thread, self.turn_is_machine_made):
             situation = self.situation(thread, classifier_for(self.project, self.root))
@@ -62,8 +64,6 @@ class Timeline(SessionState):
                 self.running_rows[call.job] = row
 
     def _settle(self, reports: list[Call], rows: Rows) -> None:
-        if not self.running_rows:
-            return
         for command in self.jobs.settle([late for report in reports for late in report.late_results]):
             row = self.running_rows[command.job or ""]
             row = self.running_rows[command.job or ""] = amended(row, command, self.thread(row.agent_id), self.root)

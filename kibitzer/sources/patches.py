@@ -21,8 +21,8 @@ def as_edit(patch: str) -> dict[str, Any]:
     return {
         "file_path": paths[0] if paths else "",
         "files": paths,
-        "old_string": "\n".join(line[1:] for line in lines if line.startswith("-")),
-        "new_string": "\n".join(line[1:] for line in lines if line.startswith("+")),
+        "old_string": "\n".join([line[1:] for line in lines if line[:1] == "-"]),
+        "new_string": "\n".join([line[1:] for line in lines if line[:1] == "+"]),
     }
 
 

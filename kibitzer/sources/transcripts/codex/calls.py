@@ -160,6 +160,8 @@ class Calls:
         if not (job := self._jobs.get(job_id)):
             return
         job.process = job.process or result.process
+        if not result.has_ended and not result.output:
+            return
         # The rest of a patch's error quotes the file.
         text = result.text.partition("\n")[0] if job.use.name == PATCH else result.text
         late = jobs.report(job_id, text, result.is_error, is_pending=not result.has_ended)

@@ -8,6 +8,7 @@ from kibitzer.sources.transcripts.codex.records import Line
 from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.trim import reply_excerpt, response_text
 
+_UNUSED = ("reasoning", "agent_reasoning", "agent_message")
 _TOKEN_NAMES = ("input_tokens", "output_tokens", "cache_write_input_tokens", "cached_input_tokens")
 
 
@@ -27,7 +28,7 @@ class Reader:
 
     def take(self, line: Line, is_copy: bool = False) -> None:
         payload = line.payload
-        if not line.type:
+        if not line.type or payload.get("type") in _UNUSED:
             return
         if line.type == "turn_context":
             self._context(payload)
@@ -72,7 +73,8 @@ class Reader:
         if kind in records.CALLS:
             if self._turn_has_results:
                 self._turn, self._turn_has_results = f"{self._thread_id}/{call_id}", False
-                self._recorder.start()  # of a subagent that was given no prompt
+                if self._recorder.agent_id and not self._prompt:  # a subagent's prompt is its start, if it has one
+                    self._recorder.start()
             self._calls.begin(self._turn, call_id, payload)
         elif kind in records.RESULTS:
             self._turn_has_results = True

@@ -46,6 +46,7 @@ class Line(Struct, gc=False):
 
 
 DECODER = msgspec.json.Decoder(Line)
+_JSON = json.JSONDecoder(strict=False)
 
 
 class Use(Struct, gc=False):
@@ -153,8 +154,10 @@ def item_of(payload: Raw) -> Item | None:
 
 def parsed(given: object) -> object:
     """JSON's value; None for free text."""
+    if not isinstance(given, str):
+        return given
     try:
-        return json.loads(given) if isinstance(given, str) else given
+        return _JSON.raw_decode(given.lstrip())[0] if given.lstrip().startswith(("{", "[")) else None
     except (ValueError, RecursionError):
         return None
 
