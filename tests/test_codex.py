@@ -187,6 +187,25 @@ def test_any_script_makes_at_least_one_call(script, blocks, state):
     assert outcomes(Rollout().call("exec", script, printed(*blocks, state=state)))
 
 
+def leaves(value):
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield value, key
+        yield from leaves(part)
+
+
+@pytest.mark.parametrize("junk", [None, 7, -(10**30), "", "Bash", [], [None], {"command": 1}], ids=str)
+def test_any_field_may_hold_anything(junk):
+    change = {"type": "patch_apply_end", "call_id": "exec-2", "changes": {"a.py": {"type": "add", "content": "x"}}}
+    mcp = {"type": "mcp_tool_call_end", "invocation": {"arguments": {}}, "result": {"Ok": {"content": []}}}
+    item = command_item("exec-1", "pytest", 1, duration={"secs": 1, "nanos": 0}, process_id="8")
+    rollout = Rollout(git={"branch": "b"}).prompt("go", PARENT).run("a", running(7)).poll(7, exited(1))
+    rollout.call("exec", f"{TEST}; tools.mcp__a__b({{command: 1}})", printed("x"), item, change, mcp)
+    for holder, key in [place for line in rollout.lines for place in leaves(line["payload"])]:
+        original, holder[key] = holder[key], junk
+        assert outcomes(rollout)
+        holder[key] = original
+
+
 def test_a_script_that_outlives_its_call_is_settled_by_the_wait():
     rollout = Rollout().call("exec", f"text(await {A})", printed(state="running with cell ID 3"))
     rollout.call("wait", {"cell_id": "3"}, printed(state="running with cell ID 3"))

@@ -37,7 +37,7 @@ class Step:
     def is_known(self) -> bool:
         """Whether the text says what it ran or patched."""
         key = {SHELL: "command", PATCH: "file_path"}.get(self.use.name)
-        return not key or bool(self.use.arguments[key])
+        return not key or bool(self.use.arguments.get(key))
 
 
 class Script:
@@ -56,7 +56,7 @@ class Script:
         waiting = [step for step in self.steps if not step.item_id and _kind(step.use) == _kind(item.use)]
         exact = (step for step in waiting if _is_same(step.use, item.use))
         # A command that the text gives in full is that command or none.
-        vague = (step for step in waiting if not step.is_known or "${" in step.use.arguments.get("command", "${"))
+        vague = (step for step in waiting if not step.is_known or "${" in str(step.use.arguments.get("command", "${")))
         step = next(exact, None) or next(vague, None)
         if step is None:
             self.steps.append(step := Step(item.use))
