@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from kibitzer import tables
 from kibitzer.bundle import sql
 from kibitzer.engine import query, relations
 from kibitzer.engine.memory import LEARNT_TYPES, compile_memory
-from kibitzer.engine.setup import Setups
+from kibitzer.engine.setup import Setup, Setups
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.home import Home
 from kibitzer.sources.workspace.project import current_place
@@ -36,28 +37,26 @@ class Result:
     rows: Iterator[dict[str, Any]]
 
 
+def with_variables(text: str, variables: Mapping[str, object]) -> str:
+    """A query that carries its filters, so that it gives the same rows when pasted into `kibitzer sql`."""
+    given = (name for name, value in variables.items() if value is not None)
+    return "".join(f'SET VARIABLE "{name}" = {tables.literal(variables[name])};\n' for name in given) + text
+
+
 class QueryRunner:
     def __init__(self, home: Home, connection: Connection, scope: Scope, by: str | None) -> None:
         self.connection = connection
-        self._home = home
+        self.home = home
         self._made: set[str] = set()
-        variables = {
+        self.variables: dict[str, object] = {
             "projects": scope.projects(connection),
             "since": scope.since,
             "until": scope.until,
             "session": scope.session_id(connection),
             "by": by,
         }
-        settings = [
-            f'SET VARIABLE "{name}" = {tables.literal(value)};'
-            for name, value in variables.items()
-            if value is not None
-        ]
-        connection.execute(
-            "\n".join(
-                [*settings, *(sql(f"macros/{name}") for name in ("helpers", "statistics", "projects", "reports"))]
-            )
-        )
+        macros = (sql(f"macros/{name}") for name in ("helpers", "statistics", "projects", "reports"))
+        connection.execute(with_variables("\n".join(macros), self.variables))
         tables.seal(connection)
 
     def run(self, text: str) -> Result:
@@ -89,9 +88,18 @@ class QueryRunner:
             self.provide_moment()
         for name in compiler.memories_in(text) - self._made if "moment" in self._made else ():
             self._recall(compiler, name)
-        if "settings" not in self._made and re.search(r"(?i)\b(?:patterns|model_frequencies)\b", text):
-            self._made.add("settings")
-            self._describe_setup()
+        for table, make in (("patterns", self._list_patterns), ("model_frequencies", self._list_frequencies)):
+            if table not in self._made and re.search(rf"(?i)\b{table}\b", text):
+                self._made.add(table)
+                make()
+
+    @cached_property
+    def setup(self) -> Setup:
+        """The patterns and settings of the current folder."""
+        return Setups(self.home).current(*current_place())
+
+    def project_names(self) -> dict[str, str]:
+        return dict(self.connection.execute("SELECT named_project, short_name FROM project_names").fetchall())
 
     def provide_moment(self) -> None:
         self._made.add("moment")
@@ -106,7 +114,7 @@ class QueryRunner:
         """)
 
     def _recall(self, compiler: query.Compiler, name: str) -> None:
-        memories = Setups(self._home).current(*current_place()).memories
+        memories = self.setup.memories
         if name not in memories:
             raise KibitzerError(f"recall(): {unknown_name('memory', name, memories)}")
         learnt = f"SELECT {', '.join(LEARNT_TYPES)} FROM memories WHERE digest = '{memories[name].digest}'"
@@ -114,24 +122,25 @@ class QueryRunner:
         self.connection.execute(f'CREATE OR REPLACE TEMP VIEW "recalled_{name}" AS {recalled}')
         self._made.add(name)
 
-    def _describe_setup(self) -> None:
-        setup = Setups(self._home).current(*current_place())
-        self.connection.execute("""
-            CREATE TEMP TABLE patterns (suggestion_type VARCHAR, version BIGINT, summary VARCHAR, instruction VARCHAR);
-            CREATE TEMP TABLE model_frequencies (model VARCHAR, frequency BIGINT);
-        """)
+    def _list_patterns(self) -> None:
+        columns = "suggestion_type VARCHAR, version BIGINT, summary VARCHAR, instruction VARCHAR, enabled BOOLEAN"
+        self.connection.execute(f"CREATE TEMP TABLE patterns ({columns})")
         described = [
             {
                 "suggestion_type": name,
                 "version": each.version,
                 "summary": each.summary,
                 "instruction": each.instruction,
+                "enabled": self.setup.is_enabled(each),
             }
-            for name, each in setup.patterns.items()
+            for name, each in self.setup.patterns.items()
         ]
         tables.insert(self.connection, "patterns", described)
+
+    def _list_frequencies(self) -> None:
+        self.connection.execute("CREATE TEMP TABLE model_frequencies (model VARCHAR, frequency BIGINT)")
         models = tables.fetch_column(self.connection, "SELECT DISTINCT model FROM tool_calls WHERE model IS NOT NULL")
-        frequencies = [{"model": model, "frequency": setup.settings.frequency(model)} for model in models]
+        frequencies = [{"model": model, "frequency": self.setup.settings.frequency(model)} for model in models]
         tables.insert(self.connection, "model_frequencies", frequencies)
 
 

@@ -5,6 +5,14 @@ CREATE TEMP MACRO in_scope(project, happened_at) AS
 AND (getvariable('since') IS NULL OR happened_at >= getvariable('since')::TIMESTAMP)
 AND (getvariable('until') IS NULL OR happened_at < getvariable('until')::TIMESTAMP);
 
+CREATE TEMP MACRO sessions_in_scope() AS TABLE
+FROM sessions WHERE calls + prompts > 0 AND (in_scope(project, started_at) OR in_scope(project, ended_at));
+
+CREATE TEMP MACRO turns_in_scope() AS TABLE
+SELECT model_turns.*, project FROM model_turns JOIN sessions USING (session_id) WHERE in_scope(project, responded_at);
+
+CREATE TEMP MACRO has_search(text) AS regexp_matches(text, regexp_escape(getvariable('search')::VARCHAR), 'i');
+
 CREATE TEMP MACRO plain_slice(model, project, host, happened_at) AS CASE getvariable('by')::VARCHAR
     WHEN 'model' THEN coalesce(model, 'unknown')
     WHEN 'project' THEN coalesce(project, 'unknown')
