@@ -1,20 +1,27 @@
-"""Fills KIBITZER_HOME with ten weeks of simulated sessions.
+"""Fills KIBITZER_HOME with ten weeks of simulated sessions: the first weeks with no coach, the rest with one.
 
 The agents are dice: each does the advised thing with one probability if it heard the advice, and with another if
-not. The coach, the holdout and the store are the real ones.
+not. The coach, the holdout, the import and the store are the real ones.
 """
 
-import itertools
-import json
+import os
 import random
+import subprocess
 import sys
+import tempfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from agent import Agent
 
 from kibitzer.home import Home
 from kibitzer.runner.handler import RequestHandler
 from kibitzer.store.sync import flush
 
-SESSIONS = 120
+SESSIONS, UNCOACHED = 70, 22
+# Each project's share of the sessions, and its opening context.
+PROJECTS = {"/work/shop": (6, 54_000), "/work/billing": (3, 24_000), "/work/docs-site": (1, 21_000)}
+PARTS = ["cart", "tax", "invoice", "coupon", "refund", "address", "receipt", "stock"]
 NOT_FOUND = "<tool_use_error>String to replace not found in file.</tool_use_error>"
 NO_JEST = "Exit code 127\nsh: jest: command not found"
 
@@ -28,63 +35,82 @@ def read(name):
 
 
 def edit(name, output="The file has been updated."):
-    return "Edit", {"file_path": f"src/{name}.ts", "old_string": "1", "new_string": "2"}, output
+    return "Edit", {"file_path": f"src/{name}.ts", "old_string": "a + 1", "new_string": "a + 2"}, output
 
 
-def elsewhere(count):
-    return [shell(f"git log -{number + 1}") for number in range(count)]
+def takes(agent, heard, without, with_advice):
+    return agent.rng.random() < (with_advice if heard else without)
 
 
-# What leads to the advice, the advised thing, something else, and the chances without and with advice.
-EPISODES = [
-    ([edit("cart", NOT_FOUND)] * 2, [read("cart")], elsewhere(5), 0.75, 0.8),
-    ([shell("npm test", NO_JEST)], [shell("npm ci"), shell("npm test")], elsewhere(3), 0.45, 0.9),
-    ([edit("tax"), shell("npm test"), shell("git commit -am tax")], [shell("npm run lint")], elsewhere(3), 0.15, 0.7),
-]
+def change_many_files(agent, part):
+    agent.turn(*map(read, agent.rng.sample(PARTS, 4)))
+    heard = "".join(agent.turn(edit(f"{part}/{name}")) for name in ("model", "form", "view", "list"))
+    rest = [edit(f"{part}/{name}") for name in ("api", "mail", "export", "index")]
+    for calls in [rest] if takes(agent, heard, 0.15, 0.7) else [[each] for each in rest]:
+        agent.turn(*calls)
+    agent.turn(shell("npm test", "42 passed"))
 
 
-def simulate(home):
-    rng, numbers = random.Random(7), itertools.count()
+def miss_twice(agent, part):
+    heard = [agent.turn(edit(part, NOT_FOUND)) for _ in range(2)][-1]
+    if takes(agent, heard, 0.7, 0.8):
+        agent.turn(read(part))
+    else:
+        for count in range(1, 6):
+            agent.turn(shell(f"git log -{count}"))
+    agent.turn(edit(part))
+    agent.turn(shell("npm test", "42 passed"))
+
+
+def meet_a_missing_tool(agent, part):
+    if not takes(agent, agent.turn(shell("npm test", NO_JEST)), 0.45, 0.9):
+        for command in ("ls node_modules", "cat package.json", "git status"):
+            agent.turn(shell(command))
+    agent.turn(shell("npm ci"))
+    agent.turn(shell("npm test", "42 passed"))
+    agent.turn(read(part), read(f"{part}.test"))
+
+
+TASKS = {
+    "Add a currency to the {} code, everywhere that it is shown": change_many_files,
+    "Fix the rounding bug in {}.ts": miss_twice,
+    "Find out whether the {} tests still pass": meet_a_missing_tool,
+}
+
+
+def work(agent):
+    rng = agent.rng
+    for prompt in rng.sample([*TASKS] * 2, rng.choice([1, 1, 2, 2, 3, 6])):
+        part = rng.choice(PARTS)
+        agent.prompt(prompt.format(part), after_minutes=rng.choice([1, 1, 2, 25]))
+        TASKS[prompt](agent, part)
+        if takes(agent, "compact" in agent.stop(f"The {part} work is done, and the tests pass."), 0, 0.6):
+            agent.compact()
+    agent.end()
+
+
+def simulate(home, folder):
+    rng = random.Random(7)
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    starts = sorted(today - timedelta(hours=rng.randint(12, 70 * 24)) for _ in range(SESSIONS))
+
+    def run(numbers, coach):
+        for number in numbers:
+            [project] = rng.choices([*PROJECTS], [share for share, _ in PROJECTS.values()])
+            work(Agent(rng, f"demo-{number:03}", project, starts[number], PROJECTS[project][1], folder, coach))
+
     home.prepare()
     (home.config / "config.toml").write_text("[coach]\nholdout = 0.4\n")
-    desk = RequestHandler(home, sys.exit)
-
-    def send(session, at, name, **fields):
-        event = {
-            "session_id": f"demo-{session:03}",
-            "cwd": "/work/shop",
-            "model": "claude-sonnet-5",
-            "hook_event_name": name,
-        }
-        number = next(numbers)
-        header = {"id": str(number), "time": int(at.timestamp() + number) * 10**6, "options": {}, "environment": {}}
-        reply = desk.answer(header, json.dumps(event | fields).encode())
-        desk.finish()
-        return bool(reply)
-
-    def call(session, at, tool, arguments, output):
-        made = {
-            "tool_name": tool,
-            "tool_input": arguments,
-            "tool_use_id": f"call_{next(numbers)}",
-            "tool_response": output,
-        }
-        return send(session, at, "PostToolBatch", tool_calls=[made])
-
-    starts = sorted(
-        datetime(2026, 10, 5, 9, tzinfo=UTC) + timedelta(days=rng.triangular(0, 69, 50)) for _ in range(SESSIONS)
-    )
-    for session, at in enumerate(starts):
-        for lead, advised, other, without, with_advice in rng.sample(EPISODES, rng.choice([2, 3])):
-            send(session, at, "UserPromptSubmit", prompt="Take the next ticket")
-            heard = [call(session, at, *step) for step in lead][-1]
-            for step in advised if session < 3 or rng.random() < (with_advice if heard else without) else other:
-                call(session, at, *step)
-            call(session, at, *shell("git status"))
-        send(session, at, "SessionEnd")
-    desk.coach.close()
+    run(range(UNCOACHED), None)
+    subprocess.run([sys.executable, "-m", "kibitzer", "import", folder], check=True, capture_output=True)
+    handler = RequestHandler(home, sys.exit)
+    run(range(UNCOACHED, SESSIONS), handler)
+    handler.coach.close()
     flush(home)
 
 
 if __name__ == "__main__":
-    simulate(Home.locate())
+    if not os.environ.get("KIBITZER_HOME") or Home.locate().database.exists():
+        sys.exit("Set KIBITZER_HOME to a new folder, so that simulated sessions stay apart from yours.")
+    with tempfile.TemporaryDirectory() as transcripts:
+        simulate(Home.locate(), Path(transcripts))

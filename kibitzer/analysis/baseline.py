@@ -9,6 +9,13 @@ from kibitzer.home import Home
 from kibitzer.store import database
 from kibitzer.store.database import StoreLocked
 from kibitzer.store.sync import Notify, current_store
+from kibitzer.tables import Connection
+
+
+def is_stale(home: Home, store: Connection) -> bool:
+    setup_for = frozen_setups(home)
+    groups = store.execute(f"SELECT project, root, setup FROM ({sql('store/uncoached_sessions')})").fetchall()
+    return any(stored != setup_for(project, root).digest for project, root, stored in groups)
 
 
 def renew_baseline(home: Home, progress: Callable[[int, int], None], notify: Notify) -> None:

@@ -1,9 +1,8 @@
 """Switching a pattern off and on in a configuration file, leaving the rest of the file as it was written."""
 
 import codecs
-import re
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,6 @@ from kibitzer.engine.setup import Setup, Setups
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.home import Home
 from kibitzer.sources.workspace.project import Place
-
 
 
 def find_pattern_id(setup: Setup, given: str) -> str:
@@ -34,20 +32,16 @@ def is_muted(setup: Setup, name: str) -> bool:
     return not setup.settings["patterns"].get(name, {}).get("enabled", True)
 
 
-def set_muted(home: Home, place: Place, name: str, muted: bool, here: bool = False) -> Path | None:
-    """Returns the file that changed, if any had to."""
+def set_muted(home: Home, place: Place, name: str, muted: bool, here: bool = False) -> Path:
+    """Returns the file. Unmuting writes `enabled = true`, which also wakes a pattern that went quiet by itself."""
     setups = Setups(home)
     setup, of_user = setups.current(*place), setups.current(None, None)
     in_project = (setup.folder or Path(place.root, ".kibitzer")) / "config.toml"
     # The project's file beats the user's, and no other project knows a project's own pattern.
     here = here or name not in {*of_user.patterns, *of_user.broken} or _has_switch(in_project, name)
+    home.prepare()
     path = in_project if here else home.config / "config.toml"
-    if is_muted(setup, name) == muted:
-        return None
-    if not muted:
-        _edit(path, lambda text: _without_own_table(text, name))
-    if is_muted(setups.current(*place), name) != muted:
-        _edit(path, lambda text: _with_switch(text, name, not muted))
+    _write_switch(path, name, not muted)
     return path
 
 
@@ -58,12 +52,12 @@ def _has_switch(path: Path, name: str) -> bool:
     return table is not None
 
 
-def _edit(path: Path, change: Callable[[str], str]) -> None:
+def _write_switch(path: Path, name: str, enabled: bool) -> None:
     """The file keeps its line ends and its byte order mark."""
     before = files.read_text(path, newline="") if path.exists() else ""
     parse_toml(before, path)  # for its message, if the file is not valid
     try:
-        after = change(before.replace("\r\n", "\n"))
+        after = _with_switch(before.replace("\r\n", "\n"), name, enabled)
         tomllib.loads(after)
     except (TypeError, ValueError):
         raise KibitzerError(f"{path}: `patterns` and each entry in it must be a table; fix that first") from None
@@ -85,12 +79,6 @@ def _with_switch(text: str, name: str, enabled: bool) -> str:
         gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
         return text + gap + tomlkit.dumps({section: {name: {"enabled": enabled}}})
     return document.as_string()
-
-
-def _without_own_table(text: str, name: str) -> str:
-    """A table that is just as muting added it."""
-    table = re.escape(tomlkit.dumps({"patterns": {name: {"enabled": False}}}))
-    return re.sub(rf"(?:\A|(?<=\n)\n){table}(?=\n*(?:\[|\Z))", "", text)
 
 
 def _as_written(table: Iterable[str], key: str) -> str:

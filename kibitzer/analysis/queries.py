@@ -55,7 +55,7 @@ class QueryRunner:
             "session": scope.session_id(connection),
             "by": by,
         }
-        macros = (sql(f"macros/{name}") for name in ("helpers", "statistics", "projects", "reports"))
+        macros = (sql(f"macros/{name}") for name in ("helpers", "statistics", "habits", "projects", "reports"))
         connection.execute(with_variables("\n".join(macros), self.variables))
         tables.seal(connection)
 

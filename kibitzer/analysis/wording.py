@@ -23,3 +23,10 @@ def rate_and_interval(row: Mapping[str, Any], side: str) -> str | None:
 
 def lift(row: Mapping[str, Any]) -> str:
     return "{:+.0f} ({:+.0f} to {:+.0f})".format(*(100 * row[name] for name in ("lift", "lift_low", "lift_high")))
+
+
+def saved(row: Mapping[str, Any], unit: str) -> str | None:
+    """The turns or dollars of the savings report, with their interval."""
+    amounts = [row[f"{unit}_saved{end}"] for end in ("", "_low", "_high")]
+    shown = dollars if unit == "dollars" else lambda turns: f"{round(turns):,}"
+    return None if None in amounts else "{} ({} to {})".format(*map(shown, amounts))

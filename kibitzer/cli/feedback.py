@@ -12,7 +12,7 @@ from kibitzer.sources.workspace.project import current_place
 
 @click.command()
 @click.argument("pattern_ids", metavar="[ID]...", nargs=-1)
-@click.option("--undo", is_flag=True, help="Let it speak again.")
+@click.option("--undo", is_flag=True, help="Let it speak again, whether it was muted or went quiet by itself.")
 @click.option("--here", is_flag=True, help="Only in this project, through its .kibitzer/config.toml.")
 def mute(pattern_ids: tuple[str, ...], undo: bool, here: bool) -> None:
     """Stop a pattern's advice, in running sessions too. With no ID, list what is muted."""
@@ -24,12 +24,11 @@ def mute(pattern_ids: tuple[str, ...], undo: bool, here: bool) -> None:
         muted = [name for name in sorted(setup.patterns) if muting.is_muted(setup, name)]
         click.echo(printable("\n".join(muted)) or "Nothing is muted. `kibitzer patterns list` has the ids.")
     for name in [muting.find_pattern_id(setup, given) for given in pattern_ids]:
-        if not (path := muting.set_muted(home, place, name, not undo, here)):
-            click.echo(printable(f"{name} is {'not' if undo else 'already'} muted."))
-        elif undo:
-            click.echo(printable(f"Unmuted {name} in {path}."))
+        path = muting.set_muted(home, place, name, not undo, here)
+        if undo:
+            click.echo(printable(f"Switched {name} on in {path}."))
         else:
-            click.echo(printable(f"Muted {name} in {path}. To undo: kibitzer mute {name} --undo"))
+            click.echo(printable(f"Muted {name} in {path}. To undo: kibitzer mute --undo {name}"))
 
 
 @click.command()

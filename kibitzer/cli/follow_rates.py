@@ -2,19 +2,21 @@
 
 import click
 
-from kibitzer.analysis.wording import dollars, lift, percent, rate_and_interval
+from kibitzer.analysis.wording import dollars, lift, percent, rate_and_interval, saved
 from kibitzer.cli.output import Row, counted, print_rows
 
 _TOO_FEW = "too few to tell"
 
 
-def print_follow_rates(rows: list[Row], by: str | None) -> None:
+def print_follow_rates(rows: list[Row], savings: list[Row], by: str | None) -> None:
     given = [row for row in rows if row["suggested"] or row["withheld"]]
     if given:
         _print_given(given, by)
     else:
         click.echo("No advice has been given yet: `kibitzer init` starts the coach.")
-    if backtested := [row for row in rows if row not in given]:
+    if savings:
+        _print_savings(savings, by)
+    if backtested := [row for row in rows if not row["suggested"] and not row["withheld"]]:
         click.secho("\nIn sessions that had no coach, it would have said:", bold=True)
         _print_cells([_backtest_cells(row, by) for row in backtested])
         click.echo(
@@ -37,6 +39,27 @@ def _print_given(rows: list[Row], by: str | None) -> None:
         click.echo("A lift, in points over the base rate, is shown once each side has 10 known outcomes.")
     if any(row["base_rate"] is None for row in rows):
         click.echo("For a base rate, run `kibitzer import`, or set `holdout = 0.2` under [coach] in config.toml.")
+
+
+def _print_savings(rows: list[Row], by: str | None) -> None:
+    click.secho("\nWhat it saved, against agents from which the holdout withheld it:", bold=True)
+    if told := [row for row in rows if row["reading"] != _TOO_FEW]:
+        _print_cells([_savings_cells(row, by) for row in told])
+    if len(told) < len(rows):
+        click.echo(
+            "A pattern is shown once 10 agents have heard it and 10 have not; `kibitzer report savings` counts them."
+        )
+
+
+def _savings_cells(row: Row, by: str | None) -> Row:
+    return {
+        **_name_cells(row, by),
+        "heard": row["said"],
+        "withheld": row["withheld"],
+        "turns saved": saved(row, "turns"),
+        "dollars saved": saved(row, "dollars"),
+        "reading": row["reading"],
+    }
 
 
 def _name_cells(row: Row, by: str | None) -> Row:

@@ -1,57 +1,133 @@
-"""The reports as one page. It has no script and loads nothing, so it works offline and session text cannot run."""
+"""A page of reports. The site and the offline file share its templates, which ask for the reports that they show."""
 
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from kibitzer.analysis import wording
 from kibitzer.analysis.context import calls_around
-from kibitzer.analysis.queries import QueryRunner
-from kibitzer.analysis.reports import built_in
-from kibitzer.bundle import sql
+from kibitzer.analysis.queries import QueryRunner, with_variables
+from kibitzer.analysis.reports import Report, built_in
+from kibitzer.engine.pattern import Pattern
+from kibitzer.engine.setup import Setup, frozen_setups
+from kibitzer.sources.workspace.project import Place, current_place
+from kibitzer.ui import charts, text
+from kibitzer.ui.address import Address
 
-_REPORTS = (
-    "overview",
-    "follow_rates",
-    "weeks",
-    "errors",
-    "suggestions",
-    "habits",
-    "knowledge_map",
-    "lessons",
-)
-_CALLS_EITHER_SIDE = 5
-_MAX_WEEKS = 78
 SIGNATURE = b"<title>Kibitzer"
+TEMPLATES = Path(__file__).parent / "templates"
+_CALLS_EITHER_SIDE = 5
+_RUNNING_SECONDS = 300
+
+Row = dict[str, Any]
 
 
-def render_page(runner: QueryRunner, about: str) -> str:
-    queries = {name: built_in(name).text for name in _REPORTS}
-    data = {name: list(runner.run(query).rows) for name, query in queries.items()}
-    queries["follow_rates"] += "\n" + sql("macros/reports")
+@dataclass
+class Table:
+    sql: str
+    columns: list[str]
+    rows: list[Row]
+
+
+class Page:
+    def __init__(self, runner: QueryRunner, address: Address | None = None) -> None:
+        """With no address, it is the offline file: it has no links, forms or script."""
+        self.address = address
+        self.variables = runner.variables | (address.variables() if address else {})
+        self._runner = runner
+        self._set = {*runner.variables}
+
+    def render(self, view: str, **context: object) -> str:
+        parts = _environment().get_template("parts.html").make_module({"page": self})
+        return _environment().get_template(f"views/{view}.html").render(page=self, ui=parts, **context)
+
+    def report(self, name: str, **variables: object) -> Table:
+        return self.query(built_in(name).text, **variables)
+
+    def query(self, sql: str, **variables: object) -> Table:
+        """It runs the very text that the page shows, with nothing left set by an earlier query."""
+        given = self.variables | variables
+        self._runner.connection.execute("".join(f'RESET VARIABLE "{name}";' for name in self._set))
+        self._set = {*given}
+        shown = with_variables(sql, given)
+        result = self._runner.run(shown)
+        return Table(shown, result.columns, list(result.rows))
+
+    def calls_around(self, suggestions: list[Row]) -> list[list[Row]]:
+        return calls_around(self._runner.connection, suggestions, _CALLS_EITHER_SIDE, width=None)
+
+    @cached_property
+    def project_names(self) -> dict[str, str]:
+        return self._runner.project_names()
+
+    def project_name(self, project: str | None) -> str:
+        return self.project_names.get(project, project) if project else "no project"
+
+    @cached_property
+    def has_history(self) -> bool:
+        return bool(self._runner.connection.execute("SELECT 1 FROM sessions LIMIT 1").fetchall())
+
+    @cached_property
+    def has_sessions(self) -> bool:
+        """Under the filters."""
+        return bool(self.query("SELECT 1 FROM sessions_in_scope() LIMIT 1").rows)
+
+    def pattern(self, name: str) -> tuple[Pattern, Setup] | None:
+        found = find_pattern(self._runner, name)
+        return (found[1].patterns[name], found[1]) if found else None
+
+    @staticmethod
+    def is_running(session: Row) -> bool:
+        idle = datetime.now(UTC) - session["ended_at"].replace(tzinfo=UTC)
+        return bool(session["seen_live"]) and idle.total_seconds() < _RUNNING_SECONDS
+
+
+def find_pattern(runner: QueryRunner, name: str) -> tuple[Place, Setup] | None:
+    """Where a pattern is in force: here, or else in a project where it has spoken."""
+    if name in runner.setup.patterns:
+        return current_place(), runner.setup
+    spoken = "SELECT DISTINCT project FROM (FROM findings UNION ALL BY NAME FROM baseline_findings)"
+    rows = runner.connection.execute(f"{spoken} WHERE suggestion_type = ? AND project IS NOT NULL", [name]).fetchall()
+    setup_for = frozen_setups(runner.home)
+    places = (Place(project, project) for (project,) in sorted(rows))
+    return next(((place, setup_for(*place)) for place in places if name in setup_for(*place).patterns), None)
+
+
+def offline_page(runner: QueryRunner, report: Report | None, exports: int) -> str:
+    """Every report, or the one that was named, or the session that was named."""
+    name = report.path.stem if report else None
+    is_built_in = bool(name and report == built_in(name))
+    if (is_built_in and name in ("timeline", "steps")) or (not report and runner.variables["session"]):
+        return Page(runner).render("session", exports=exports)
+    if not report:
+        return Page(runner).render("everything", exports=exports)
+    return Page(runner).render("report", exports=exports, report=report, section=name if is_built_in else None)
+
+
+def error_page(address: Address, message: str) -> str:
+    return _environment().get_template("views/error.html").render(page={"address": address}, message=message)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
         finalize=lambda value: "" if value is None else value,
     )
-    environment.filters |= {
-        "count": lambda number: f"{number or 0:,}",
-        "percent": lambda share: f"{100 * share:.0f}%",
-        "points": lambda share: f"{100 * share:+.0f}".replace("-", "\u2212"),
-        "folder_name": lambda path: (path or "unknown").rpartition("/")[2],
-    }
-    around = calls_around(runner.connection, data["suggestions"], _CALLS_EITHER_SIDE)
-    data["weeks"] = _without_gaps(data["weeks"])
-    return environment.get_template("report.html").render(**data, around=around, queries=queries, about=about)
-
-
-def _without_gaps(weeks: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A quiet week keeps its place on the axis."""
-    known = {row["week"]: row for row in weeks}
-    span = min((weeks[-1]["week"] - weeks[0]["week"]).days // 7 + 1, _MAX_WEEKS) if weeks else 0
-    days = [weeks[-1]["week"] - timedelta(weeks=back) for back in reversed(range(span))]
-    return [known.get(day) or dict.fromkeys(weeks[0], 0) | {"week": day} for day in days]
+    filters = (
+        *(wording.dollars, wording.percent, wording.lift, wording.rate_and_interval, wording.saved),
+        *(text.quoted, text.cell, text.count, text.short_count, text.local, text.duration),
+        *(charts.ticks, charts.every_week),
+    )
+    environment.filters |= {each.__name__: each for each in filters}
+    environment.globals["now"] = lambda: datetime.now(UTC)
+    return environment

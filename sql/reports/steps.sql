@@ -51,7 +51,7 @@ wanted AS (
     SELECT
         coalesce(getvariable('rows'), 200) AS size,
         coalesce(
-            min(step) FILTER (kind = 'advice' AND happened_at = getvariable('around')) - 1,
+            min(step) FILTER (kind = 'advice' AND happened_at = getvariable('around')::TIMESTAMP) - 1,
             least(coalesce(getvariable('skip'), 0), max(step) - 1)
         ) // size AS page
     FROM numbered

@@ -6,9 +6,9 @@ SELECT
     calls.sequence_number,
     calls.turn_number,
     calls.tool_name,
-    left(coalesce(calls.command, calls.search_term, calls.file, calls.path, ''), 160) AS subject,
+    coalesce(calls.command, calls.search_term, calls.file, calls.path, '') AS subject,
     CASE WHEN calls.failed AND calls.outcome = 'ok' THEN 'failed' ELSE calls.outcome END AS outcome,
-    CASE WHEN calls.failed THEN left(coalesce(calls.error_signature, calls.error_class), 160) END AS error,
+    CASE WHEN calls.failed THEN coalesce(calls.error_signature, calls.error_class) END AS error,
     calls.prompt,
     calls.sequence_number = places.anchor AS is_anchor
 FROM (

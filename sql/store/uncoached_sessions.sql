@@ -2,4 +2,4 @@
 SELECT project, root, setup, list((session_id, ended_at))
 FROM sessions LEFT JOIN baseline_sessions USING (session_id)
 WHERE calls > 0 AND session_id NOT IN (SELECT session_id FROM coach_suggestions)
-GROUP BY ALL;
+GROUP BY ALL
