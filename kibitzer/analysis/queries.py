@@ -12,6 +12,7 @@ from typing import Any
 import duckdb
 
 from kibitzer import tables
+from kibitzer.analysis.project_memories import provide_project_memories
 from kibitzer.bundle import sql
 from kibitzer.engine import query, relations
 from kibitzer.engine.memory import LEARNT_TYPES, compile_memory
@@ -28,6 +29,7 @@ from kibitzer.tables import Connection
 _MAY_READ_THE_MOMENT = re.compile(
     r"(?i)(?<![.\w])moment\b|\b(?:\w+_calls|calls_since|recall|usual_\w+|earlier_\w+)\s*\("
 )
+_MAY_READ_WASTE = re.compile(r"(?i)\b(?:conversation_turns|large_contexts|needless_turns|stumble_turns)\b")
 _ROWS_AT_A_TIME = 2000
 
 
@@ -92,6 +94,10 @@ class QueryRunner:
             if table not in self._made and re.search(rf"(?i)\b{table}\b", text):
                 self._made.add(table)
                 make()
+        if "waste" not in self._made and _MAY_READ_WASTE.search(text):
+            self._made.add("waste")
+            self.connection.execute(sql("macros/waste"))
+        provide_project_memories(self.connection, text)
 
     @cached_property
     def setup(self) -> Setup:

@@ -125,7 +125,7 @@ def _environment() -> jinja2.Environment:
     )
     filters = (
         *(wording.dollars, wording.percent, wording.lift, wording.rate_and_interval, wording.saved),
-        *(text.quoted, text.cell, text.count, text.short_count, text.local, text.duration),
+        *(text.quoted, text.advice, text.cell, text.count, text.short_count, text.local, text.duration),
         *(charts.ticks, charts.every_week),
     )
     environment.filters |= {each.__name__: each for each in filters}

@@ -16,6 +16,10 @@ def quoted(text: str | None, width: int = 2000, showing: str | None = None) -> s
     return whole if len(whole) <= width else whole[: width - 1].rstrip() + "…"
 
 
+def advice(message: str | None) -> str:
+    return quoted(message).replace("[kibitzer] ", "") or "Its text is not kept."
+
+
 def cell(value: object, column: str) -> str:
     """Of a report with no template of its own, where any text may be a session's."""
     if column == "arguments" or isinstance(value, dict):
