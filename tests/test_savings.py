@@ -24,17 +24,17 @@ def simulate(machine, needless_if_told):
         for number in range(SESSIONS):
             session, start = coach.session(f"s{number}"), datetime(2026, 3, 1, tzinfo=UTC) + timedelta(hours=number)
 
-            def turn(index, edits, session=session, start=start):
-                calls = [Call("Edit", f"{index}-{n}", {"file_path": f"m{index}-{n}.txt"}) for n in range(edits)]
+            def turn(index, session=session, start=start):
+                calls = [Call("Edit", str(index), {"file_path": f"m{index}.txt"}, input_hash=index)]
                 payload = Payload(tool_calls=calls, model="claude-sonnet-5", context_tokens=100_000)
                 at = start + timedelta(seconds=index)
                 return Event(f"{session.id}-{index}", session.id, None, BATCH, at, "claude", "hook", payload)
 
-            heard = [coach.observe(session, turn(index, 1)) for index in range(4)][-1]
+            heard = [coach.observe(session, turn(index)) for index in range(4)][-1]
             told += bool(heard)
             needless = rng.randint(8, 12) + (needless_if_told - 10 if heard else 0)
             for index in range(4, 5 + needless):
-                session.record(turn(index, 1))
+                session.record(turn(index))
     return told
 
 

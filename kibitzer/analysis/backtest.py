@@ -59,7 +59,7 @@ class Backtest:
         self._models = models
         self._parts: dict[str, _Part] = {}
         self._asked: dict[int, Asked] = {}
-        self._names: dict[tuple[int, int, bool], str] = {}
+        self._names: dict[tuple[int, int, str, bool], str] = {}
         self._paths: dict[str, str] = {}
         self.connection.execute(f"""
             CREATE TABLE scope AS SELECT session_id FROM store.sessions WHERE {scope};
@@ -166,7 +166,7 @@ class Backtest:
     def _part(self, setup: Setup, rule: Rule, situation: int) -> str:
         """Its name changes with anything that could change a finding, and so not with a comment."""
         compiled = self._sandbox.compile(rule)
-        key = id(setup), id(compiled), rule.trial
+        key = id(setup), id(compiled), rule.pattern.id, rule.trial
         if key not in self._names:
             queries = [" ".join(each.text.split()) for each in (compiled.find, compiled.follow, compiled.saves) if each]
             memories = [memory.digest for memory in compiled.memories]

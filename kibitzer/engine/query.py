@@ -187,10 +187,7 @@ def _check_safe(node: Node, visible: frozenset[str], role: Role) -> None:
     if (kind.endswith("_NODE") and kind not in _QUERY_NODES) or kind == "SHOW_REF":
         raise KibitzerError(f"this file may only SELECT, not {kind.partition('_')[0]}")
     if kind == "BASE_TABLE" and (node["table_name"].lower() not in visible or node["schema_name"]):
-        raise KibitzerError(
-            f"this query may not read the table {node['table_name']}, since a backtest would see the future in it; "
-            f"it may read {_readable(role)}"
-        )
+        raise KibitzerError(f"this query may not read the table {node['table_name']}; it may read {_readable(role)}")
     if node.get("class") == "FUNCTION" and _IMPURE.fullmatch(node["function_name"].lower()):
         raise KibitzerError(f"{node['function_name']}() would differ in a backtest; the time is moment.called_at")
 

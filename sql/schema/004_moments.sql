@@ -10,6 +10,19 @@ COMMENT ON COLUMN tool_calls.added_text IS 'The lines that an edit added, cut sh
 COMMENT ON COLUMN tool_calls.removed_text IS 'The lines that an edit removed, cut short and redacted';
 COMMENT ON COLUMN tool_calls.mismatch IS 'How a failed edit''s text differs from the file; live calls only';
 COMMENT ON COLUMN tool_calls.waited_ms IS 'The wait for permission, where the host lets it be told apart';
+COMMENT ON COLUMN tool_calls.outcome IS
+'ok, error, denied or cancelled, which also covers a command that is pending or whose result is unknown';
+COMMENT ON COLUMN tool_calls.input_hash IS 'Equal for equal inputs in the same folder';
+COMMENT ON COLUMN tool_calls.folder IS 'Where the call ran, within the worktree; NULL at its root or outside it';
+COMMENT ON COLUMN tool_calls.message_id IS 'The response that made the call, in model_turns, where known';
+COMMENT ON COLUMN tool_calls.project IS 'One folder that stands for the repository, its clones and its worktrees';
+COMMENT ON COLUMN sessions.project IS 'One folder that stands for the repository, its clones and its worktrees';
+COMMENT ON COLUMN findings.project IS 'One folder that stands for the repository, its clones and its worktrees';
+COMMENT ON COLUMN tool_calls.host IS 'claude, codex, gemini, copilot, opencode or pi';
+COMMENT ON COLUMN sessions.host IS 'claude, codex, gemini, copilot, opencode or pi';
+COMMENT ON COLUMN hook_events.host IS 'claude, codex, gemini, copilot, opencode or pi';
+COMMENT ON COLUMN findings.host IS 'claude, codex, gemini or copilot';
+COMMENT ON COLUMN baseline_findings.host IS 'claude, codex, gemini, copilot, opencode or pi';
 COMMENT ON COLUMN tool_calls.git_branch IS 'From the transcript or the checkout';
 
 ALTER TABLE model_turns ADD COLUMN cache_write_1h_tokens BIGINT;
@@ -83,6 +96,8 @@ COMMENT ON COLUMN prompts.prompted_at IS 'When, UTC';
 COMMENT ON COLUMN prompts.text IS 'Its start, redacted';
 
 ALTER TABLE sessions ADD COLUMN memories VARCHAR[];
+ALTER TABLE sessions ADD COLUMN servers VARCHAR[];
+COMMENT ON COLUMN sessions.servers IS 'The MCP servers that were on offer at its end, where known';
 COMMENT ON COLUMN sessions.memories IS 'The digests of the memory files that have read it, as it now is';
 
 CREATE TABLE session_states (
