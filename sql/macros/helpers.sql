@@ -3,7 +3,8 @@
 CREATE TEMP MACRO did(actions, action) AS list_contains(actions, action);
 
 -- Anything that would show whether the code works.
-CREATE TEMP MACRO is_check(actions) AS list_has_any(actions, ['test', 'build', 'lint', 'check', 'run']);
+CREATE TEMP MACRO checks() AS ['test', 'build', 'lint', 'check', 'run'];
+CREATE TEMP MACRO is_check(actions) AS list_has_any(actions, checks());
 
 -- A check, or a call whose inside is out of sight: a subagent, a browser, or a program that no rule knows.
 CREATE TEMP MACRO may_have_checked(actions, tool_name, arguments, steps) AS
@@ -39,6 +40,55 @@ AND NOT regexp_matches(file, '\.(sh|bash|sql)$|^scripts/|(^|/)(docs|examples)/')
 CREATE TEMP MACRO is_commit(actions, outcome, bare_command) AS
 list_contains(actions, 'commit') AND outcome = 'ok'
 AND NOT regexp_matches(coalesce(bare_command, ''), 'git init|cd [/$~"][^;]*git commit|git -C [/$~"][^;]* commit');
+
+-- A git command that may take edits out of the working tree.
+CREATE TEMP MACRO may_discard_edits(bare_command) AS
+regexp_matches(bare_command, 'git (checkout (--|HEAD|\.|\S+\.\w)|restore [^-]|stash|reset --hard|revert)') IS true;
+
+-- The language of a source file, named by its commonest suffix.
+CREATE TEMP MACRO language_of(file) AS CASE
+    WHEN regexp_matches(file, '\.([cm]?[jt]sx?|vue|svelte)$') THEN 'js'
+    WHEN regexp_matches(file, '\.(kts?|scala)$') THEN 'java'
+    WHEN regexp_matches(file, '\.(cc|cpp|cxx|h|hpp)$') THEN 'c'
+    WHEN ends_with(file, '.pyi') THEN 'py'
+    WHEN ends_with(file, '.exs') THEN 'ex'
+    ELSE regexp_extract(file, '\.(\w+)$', 1)
+END;
+
+-- The language that a command is for; NULL for make and the like, which may be for any.
+CREATE TEMP MACRO language_checked_by(command) AS CASE
+    WHEN regexp_matches(command, '\b(pytest|python3?|uv|poetry|tox|nox|ruff|mypy|pyright|flake8|pylint)\b') THEN 'py'
+    WHEN regexp_matches(command, '\b(p?npm|npx|yarn|bunx?|deno|node|turbo|tsc|eslint|biome|jest|vitest)\b') THEN 'js'
+    WHEN regexp_matches(command, '\b(go |golangci-lint|gotestsum|staticcheck)') THEN 'go'
+    WHEN regexp_matches(command, '\b(gradlew?|mvnw?|sbt)\b') THEN 'java'
+    WHEN regexp_matches(command, '\b(swift|swiftlint|xcodebuild)\b') THEN 'swift'
+    WHEN regexp_matches(command, '\b(rspec|rubocop|rails|rake)\b') THEN 'rb'
+    WHEN regexp_matches(command, '\b(phpunit|phpstan|composer|artisan)\b') THEN 'php'
+    WHEN regexp_matches(command, '\bcargo ') THEN 'rs'
+    WHEN regexp_matches(command, '\bdotnet ') THEN 'cs'
+    WHEN regexp_matches(command, '\bmix ') THEN 'ex'
+    WHEN regexp_matches(command, '\b(shellcheck|bats|(yaml|markdown|action|hado)lint|sqlfluff|bash -n)') THEN 'sh'
+END;
+
+-- Whether a check looks at all of these files. `languages` are those that were being edited when it ran.
+CREATE TEMP MACRO covers(command, languages, files) AS
+length(command) <= 80
+-- Not one package, one kind of test or a script of the moment.
+AND NOT regexp_matches(
+    command,
+    ' (-[CFw]|-pl|--(prefix|cwd|dir|directory|manifest-path|project|workspace|filter))[ =][^-]|workspace \w'
+    || '|/tmp/|\$|redacted|e2e|playwright|cypress|watch| --(fix|write|lib|doc)\b| go \w+$|^go \w+( \.)?$'
+)
+AND NOT regexp_matches(regexp_replace(command, ':(all|ci|unit|run)\b', ''), '(test|lint)[:_-]\w')
+AND list_bool_and([
+    starts_with(file, regexp_replace(regexp_extract(command, '^cd (\S+) && ', 1), '(.)$', '\1/'))
+    AND coalesce(
+        language_checked_by(command) = language_of(file),
+        list_contains(nullif(languages, []), language_of(file)),
+        true
+    )
+    FOR file IN files
+]);
 
 -- Logs, data and prose, which tools for code have nothing to say about.
 CREATE TEMP MACRO names_no_code(text) AS
@@ -81,4 +131,4 @@ CREATE TEMP MACRO seconds_taken(duration_ms, output, since_previous) AS coalesce
 );
 
 CREATE TEMP MACRO shows_commit_hook(output) AS
-coalesce(regexp_matches(output, '(?i)\.{5}passed|husky|lint-staged|lefthook|pre-commit'), false);
+regexp_matches(output, '(?im)(\.{5}|\d )passed|test result|^ok  |husky|lint-staged|lefthook|pre-commit') IS true;

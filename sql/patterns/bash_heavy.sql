@@ -1,5 +1,5 @@
--- version = 1
--- summary = "Six shell commands that a structured tool on offer would do, with no structured call between."
+-- version = 2
+-- summary = "Six turns of shell commands that a structured tool on offer would do, with no structured call between."
 -- priority = 90
 -- fresh_for = 2
 -- advice = "insight"
@@ -14,9 +14,8 @@ SELECT
     arg_max(steps[1].name, sequence_number) AS example,
     arg_max(steps[1].actions[1], sequence_number) AS action
 FROM (
-    SELECT
-        *,
-        bool_or(did(tags, 'file_tool')) OVER (ORDER BY calls_ago) AS is_older
+    -- A window, since calls_since() is slow in bulk at so common a moment.
+    SELECT *, bool_or(did(tags, 'file_tool')) OVER (ORDER BY calls_ago) AS is_older
     FROM recent_tool_calls(20)
     WHERE prompts_ago = 0
 )
@@ -27,7 +26,7 @@ WHERE NOT is_older
     AND (file IS NOT NULL OR steps[1].actions = ['search'])
     AND json_exists(offers, steps[1].actions[1])
     AND steps[1].name NOT IN ('find', 'tail')  -- no structured tool starts from a file's end
-HAVING commands >= $min_commands
+HAVING count(DISTINCT turn_number) >= $min_commands  -- parallel commands count as one
     -- When the structured tool has just failed, the shell is the way round it.
     AND NOT EXISTS (
         FROM recent_tool_calls(20)

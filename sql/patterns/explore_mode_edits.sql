@@ -1,4 +1,4 @@
--- version = 1
+-- version = 2
 -- summary = "An edit of the project in explore mode."
 -- priority = 80
 -- fresh_for = 0
@@ -16,6 +16,8 @@ FROM recent_tool_calls(10)
 WHERE turns_ago = 0
     AND did(actions, 'edit')
     AND outcome <> 'cancelled'
+    -- The host enforces its own plan mode, so an edit that it let through was permitted.
+    AND (permission_mode IS DISTINCT FROM 'plan' OR error_class = 'plan_mode')
     -- Plans, and scratch files outside the project, are what exploring is meant to write.
     AND file IS NOT NULL
     AND NOT regexp_matches(file, '(?i)(^|/)\.(claude|codex|gemini|context)/|(^|[^a-z])plan(s|ning)?([^a-z].*)?\.md$')

@@ -1,4 +1,4 @@
--- version = 1
+-- version = 2
 -- summary = "A slow command run again only to filter its output differently."
 -- priority = 145
 -- fresh_for = 0
@@ -13,9 +13,10 @@ SELECT bare_command AS check_command, count(DISTINCT command) AS runs
 FROM (
     SELECT
         *,
+        -- A script in a here-document may edit, and a loop repeats on purpose.
         bool_or(
-            NOT is_looking(actions) AND NOT list_has_any(actions, ['test', 'build', 'lint', 'check'])
-            OR did(actions, 'edit')
+            NOT (is_looking(actions) OR is_check(actions)) OR did(actions, 'edit')
+            OR coalesce(regexp_matches(command, '<<|\bdone\b'), false)
         ) OVER (ORDER BY calls_ago) AS is_older,
         seconds_taken(duration_ms, output, called_at - lag(called_at) OVER (ORDER BY sequence_number)) AS seconds
     FROM recent_tool_calls(10)

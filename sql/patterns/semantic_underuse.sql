@@ -1,4 +1,4 @@
--- version = 1
+-- version = 2
 -- summary = "Finding code by reading and searching, with a semantic tool on offer and unused."
 -- priority = 30
 -- fresh_for = 3
@@ -6,6 +6,7 @@
 -- requires = ["semantic"]
 -- message = "{{ lookups }} of {{ calls }} calls were reads or searches. {{ tools.semantic }} finds definitions across the codebase in one call."
 -- instruction = "Find definitions with the semantic code tools before reading or searching file by file."
+-- skip_unless = { at_least = "min_lookups", of = ["read", "search"], since = ["semantic"] }
 -- params = { min_calls = 10, min_lookups = 5 }
 
 SELECT
@@ -17,9 +18,7 @@ SELECT
 FROM recent_tool_calls(40)
 HAVING calls >= $min_calls
     AND lookups >= $min_lookups
-    AND NOT bool_or(did(actions, 'semantic'))
-    -- Later in a session the tool may have been used before the window.
-    AND min(sequence_number) = 1;
+    AND NOT EXISTS (FROM thread_calls() WHERE did(tags, 'semantic'));
 
 -- Followed when a semantic tool is called.
 SELECT 1 FROM next_tool_calls(10) WHERE did(actions, 'semantic');

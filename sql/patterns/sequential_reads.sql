@@ -36,3 +36,10 @@ SELECT 1
 FROM next_tool_calls(6)
 GROUP BY turn_number
 HAVING count(*) FILTER (did(actions, 'read')) > 1 OR bool_or(did(actions, 'semantic') OR tool_name LIKE '%read_batch');
+
+-- At stake: the rest of this run of reads, after the one turn that would hold them all.
+SELECT sequence_number, 'merged' AS saving
+FROM next_tool_calls(20)
+QUALIFY turns_later > 1 AND bool_and(
+    coalesce(read_range = 'all' AND outcome = 'ok', false) AND prompt_number = (SELECT prompt_number FROM moment)
+) OVER (ORDER BY sequence_number);

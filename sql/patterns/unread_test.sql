@@ -1,4 +1,4 @@
--- version = 1
+-- version = 2
 -- summary = "Repeated edits of a source file whose test file was neither read nor run."
 -- priority = 130
 -- fresh_for = 0
@@ -9,22 +9,20 @@
 -- skip_unless = { at_least = "min_turns", of = ["edit"], since = ["test", "check"] }
 -- params = { min_turns = 3 }
 
-WITH calls AS (FROM recent_tool_calls(40)),
+WITH calls AS (FROM thread_calls()),
 
 edited AS (
     SELECT file, test_file, count(*) AS edits
     FROM calls
     WHERE test_file IS NOT NULL AND outcome = 'ok' AND prompts_ago = 0 AND changed_lines IS DISTINCT FROM 0
     GROUP BY ALL
-    HAVING count(DISTINCT turn_number) >= $min_turns
+    HAVING count(DISTINCT turn_number) >= $min_turns AND min(turns_ago) < 5
 )
 
 SELECT file, test_file, edits
 FROM edited
 WHERE (
-    -- The whole thread is in view, so "never" is known; and no to-do list says that tests come later.
-    SELECT min(sequence_number) = 1
-        AND arg_max(open_todos, sequence_number) = 0
+    SELECT arg_max(open_todos, sequence_number) = 0  -- or the tests may be a later item
         AND NOT bool_or(list_has_any(actions, ['test', 'check', 'delegate']))
         AND NOT bool_or(contains(concat(path, ' ', command), parse_filename(edited.test_file)))
         AND NOT bool_or(did(actions, 'read') AND regexp_matches(coalesce(command, ''), '(test|spec)\S*\*'))
