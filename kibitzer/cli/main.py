@@ -15,6 +15,7 @@ from kibitzer.hook.client import VERSION
 
 # Each command, and where it is in this package.
 _COMMANDS = {
+    "audit": "audit:audit",
     "init": "install:init",
     "uninstall": "install:uninstall",
     "doctor": "install:doctor",

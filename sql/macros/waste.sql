@@ -148,3 +148,7 @@ SELECT
 FROM calls
 LEFT JOIN (FROM priced_turns SEMI JOIN calls USING (session_id, message_id)) AS response
     ON is_gone AND response.session_id = calls.session_id AND response.message_id = calls.message_id;
+
+-- Where a host reads a project's standing instructions.
+CREATE TEMP MACRO instructions_file(host) AS
+CASE host WHEN 'claude' THEN 'CLAUDE.md' WHEN 'gemini' THEN 'GEMINI.md' ELSE 'AGENTS.md' END;

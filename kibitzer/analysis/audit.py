@@ -1,0 +1,189 @@
+"""The audit: what was spent, and what the SQL files in `audit/` folders find was at stake."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import duckdb
+import msgspec
+from msgspec.structs import replace
+
+from kibitzer import files, tables
+from kibitzer.analysis.queries import QueryRunner
+from kibitzer.bundle import SQL, sql
+from kibitzer.config.trust import is_trusted
+from kibitzer.engine import query
+from kibitzer.engine.bulk import TIME_LIMIT_SECONDS
+from kibitzer.engine.header import MAX_SQL_BYTES
+from kibitzer.engine.setup import put_aside, set_aside, sql_files
+from kibitzer.engine.watchdog import Watchdog, exit_with
+from kibitzer.errors import KibitzerError
+from kibitzer.home import Home, digest
+from kibitzer.sources.outgoing import masked
+from kibitzer.sources.workspace.project import current_place
+
+MAX_ROWS = 10_000
+MAX_TEXT_CHARS = 2000
+_REQUIRED = ("project", "dollars_at_stake", "fix")
+_TEXTS = ("title", "example", "fix", "trade")
+_AMOUNTS = ("dollars_at_stake", "tokens_at_stake", "hours_at_stake", "turns")
+_MADE_ON_DEMAND = ("patterns", "project_stumbles", "project_habits")
+_TABLE_MACROS = (
+    "conversation_turns", "large_contexts", "needless_turns", "stumble_turns", "scored_findings", "follow_rates",
+)  # fmt: skip
+
+Amount = Annotated[float, msgspec.Meta(ge=-1e18, le=1e18)]
+
+
+class Spend(msgspec.Struct):
+    """A row of sql/reports/spend.sql."""
+
+    project: str | None
+    project_name: str | None
+    sessions: int
+    dollars: float | None
+    tokens: int
+    hours: float | None
+    unpriced_tokens: int
+    unpriced_models: list[str]
+    first_at: datetime
+    last_at: datetime
+
+
+class Finding(msgspec.Struct):
+    """A row of an audit file, with its text masked. `finding`, `project_name`, `projects` and `share` are added."""
+
+    finding: str
+    project: str | None
+    dollars_at_stake: Amount | None
+    fix: str
+    title: str | None = None
+    project_name: str | None = None
+    projects: int = 1
+    host: str | None = None
+    share: float | None = None
+    tokens_at_stake: Amount | None = None
+    hours_at_stake: Amount | None = None
+    turns: Amount | None = None
+    example: str | None = None
+    session_id: str | None = None
+    happened_at: datetime | None = None
+    trade: str | None = None
+
+
+@dataclass
+class Audit:
+    spend: list[Spend]
+    rows: list[Finding] = field(default_factory=list)  # each with its share of its own project
+    sql: dict[str, str] = field(default_factory=dict)
+    broken: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def dollars(self) -> float:
+        return sum(each.dollars or 0 for each in self.spend)
+
+    @property
+    def ranked(self) -> list[Finding]:
+        """Rows with the same finding and fix as one, with the largest one's example, and its share of all spend."""
+        groups = defaultdict(list)
+        for row in self.rows:
+            groups[row.finding, row.title, row.fix].append(row)
+        added = (_added(group) for group in groups.values())
+        return sorted((replace(each, share=_share(each, self.spend)) for each in added), key=lambda e: -(e.share or 0))
+
+
+def audit_files(home: Home) -> dict[str, Path]:
+    """Built in, the user's, and a trusted project's. A later one of the same name wins."""
+    place = current_place()
+    own = [Path(top, ".kibitzer") for top in (place.project, place.root) if is_trusted(home, place.project)]
+    return {path.stem.lower(): path for folder in (SQL, home.config, *own) for path in sql_files(folder, "audit")}
+
+
+def run_audit(runner: QueryRunner, only: str | None = None) -> Audit:
+    """A file that fails is named in `broken`, and the others still run."""
+    audit = Audit(msgspec.convert(list(runner.run(sql("reports/spend")).rows), list[Spend]))
+    spend = {each.project: each for each in audit.spend}
+    for name, path in audit_files(runner.home).items():
+        if only not in (None, name):
+            continue
+        try:
+            text = audit.sql[name] = files.read_text(path, MAX_SQL_BYTES)
+            rows = _rows(runner, text) if path.is_relative_to(SQL) else _guarded_rows(runner, text, path)
+            audit.rows += [_finding(name, text, row, spend) for row in rows]
+        except (KibitzerError, OSError, msgspec.ValidationError) as error:
+            audit.broken[name] = f"{path}: {query.brief(error).removeprefix(f'{path}: ')}"
+    audit.rows.sort(key=lambda row: ([-(getattr(row, name) or 0) for name in _AMOUNTS], row.project or "", row.fix))
+    return audit
+
+
+def _rows(runner: QueryRunner, text: str) -> list[dict[str, Any]]:
+    result = runner.run(text)
+    if missing := [name for name in _REQUIRED if name not in map(str.lower, result.columns)]:
+        raise KibitzerError(f"a finding needs the columns {', '.join(_REQUIRED)}; it lacks {', '.join(missing)}")
+    rows = [{name.lower(): value for name, value in row.items()} for row in islice(result.rows, MAX_ROWS + 1)]
+    if len(rows) > MAX_ROWS:
+        raise KibitzerError(f"it gave more than {MAX_ROWS:,} rows; group them by project")
+    return rows
+
+
+def _guarded_rows(runner: QueryRunner, text: str, path: Path) -> list[dict[str, Any]]:
+    """For a file that is not ours: checked and limited as a pattern is."""
+    if reason := set_aside(runner.home).get(digest(text)):
+        raise KibitzerError(f"set aside until the file changes: {reason}")
+    compiler = query.Compiler(runner.connection)
+    [statement] = compiler.split(text, 1, "one SELECT")
+    stored = tables.fetch_column(runner.connection, "SELECT name FROM (SHOW TABLES)")
+    checked = compiler.compile(statement, query.Role((*stored, *_MADE_ON_DEMAND), _TABLE_MACROS), {})
+
+    def give_up(reason: str) -> None:
+        put_aside(runner.home, digest(text), reason)
+        exit_with(f"{path} was set aside, since {reason}; run the command again")
+
+    watchdog = Watchdog(runner.connection)
+    try:
+        with watchdog.limit(TIME_LIMIT_SECONDS, give_up):
+            return _rows(runner, checked.text)
+    except duckdb.Error as error:
+        raise KibitzerError(query.brief(error)) from None
+    finally:
+        watchdog.close()
+
+
+def _finding(name: str, source: str, row: dict[str, Any], spend: dict[str | None, Spend]) -> Finding:
+    found = msgspec.convert(row | {"finding": name, "projects": 1}, Finding)
+    texts = {key: _safe(text[:MAX_TEXT_CHARS], source) for key in _TEXTS if (text := getattr(found, key))}
+    of_project = spend.get(found.project)
+    return replace(
+        found,
+        project_name=of_project.project_name if of_project else found.project,
+        share=_share(found, [of_project]) if of_project else None,
+        **{"title": name.replace("_", " ").capitalize()} | texts,
+    )
+
+
+def _safe(text: str, source: str) -> str:
+    """A constant in the file is its author's own words. Anything else may hold a session's."""
+    return text if tables.literal(text) in source else masked(text)
+
+
+def _added(rows: list[Finding]) -> Finding:
+    totals = {name: _sum(getattr(row, name) for row in rows) for name in _AMOUNTS}
+    return replace(rows[0], projects=len({row.project for row in rows}), **totals)
+
+
+def _sum(amounts: Iterable[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known else None
+
+
+def _share(finding: Finding, spend: list[Spend]) -> float | None:
+    """Of dollars; with no price, of tokens; or of working time."""
+    for unit in ("dollars", "tokens", "hours"):
+        part, whole = getattr(finding, f"{unit}_at_stake"), _sum(getattr(each, unit) for each in spend)
+        if part is not None and whole:
+            return float(part / whole)
+    return None
