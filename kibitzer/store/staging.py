@@ -26,6 +26,7 @@ class SessionRow(msgspec.Struct):
     prompts: int = 0
     seen_live: bool = False
     rules: str = ""
+    servers: list[str] = []
 
 
 class Deriver(msgspec.Struct):
@@ -59,7 +60,7 @@ class Deriver(msgspec.Struct):
     def _count(self, classifier_for: ClassifierFor) -> None:
         session = self.session
         session.calls = sum(len(thread.numbered) for thread in self.timeline.threads.values())
-        session.prompts = self.timeline.prompts
+        session.prompts, session.servers = self.timeline.prompts, self.timeline.workspace.servers
         session.rules = classifier_for(session.project, session.root).digest
 
 
