@@ -11,9 +11,12 @@ from mcp_client import McpClient
 from kibitzer import api
 
 EDITS = [edit(f"m{number}.py") for number in range(5)]
+# It would speak of these edits in any mode.
+NO_TURN_ADVICE = "[patterns.one_edit_per_turn]\nenabled = false\n"
 
 
 def test_the_human_switches_the_running_session_and_a_backtest_sees_it(machine):
+    machine.configure(NO_TURN_ADVICE)
     agent = machine.session()
     agent.send("SessionStart", source="startup")
     assert machine.run("mode", "Docs").stdout.startswith("free -> docs, for session s1")
@@ -25,6 +28,7 @@ def test_the_human_switches_the_running_session_and_a_backtest_sees_it(machine):
 
 
 def test_with_no_session_running_the_mode_is_for_the_next_one(machine):
+    machine.configure(NO_TURN_ADVICE)
     machine.run("mode", "docs")
     assert not any(machine.session("next").turns(*EDITS))
     assert any(machine.session("after").turns(*EDITS))
@@ -40,7 +44,7 @@ def test_a_users_own_mode_can_be_the_default(machine):
 
 def test_get_feedback_marks_nothing_as_given(machine):
     agent = machine.session(model="claude-sonnet-5")
-    machine.configure("[coach]\nfrequency = 6")
+    machine.configure(NO_TURN_ADVICE + "[coach]\nfrequency = 6")
     agent.turns(*EDITS)
     with McpClient(machine, CLAUDE_CODE_SESSION_ID="s1") as server:
         assert [tool["name"] for tool in server.ask("tools/list")["tools"]] == [
@@ -100,6 +104,7 @@ def test_mode_does_not_load_duckdb(machine):
 
 
 def test_the_python_api(machine):
+    machine.configure(NO_TURN_ADVICE)
     coach, agent = api.Coach(machine.state), machine.session()
     assert coach.observe(agent.batch(failed_edit())) is None
     assert coach.observe(agent.batch(failed_edit())).suggestion_type == "repeated_edit_failure"
@@ -130,6 +135,6 @@ def test_the_agent_sdk_example_hears_advice_from_real_claude_code(machine, pypi,
     turns = [
         [{"name": "Edit", "input": {"file_path": str(path), "old_string": "1", "new_string": "2"}}] for path in paths
     ]
-    machine.configure("[coach]\nfrequency = 5\n[patterns.edit_without_test]\nmin_edits = 5")
+    machine.configure(NO_TURN_ADVICE + "[coach]\nfrequency = 5\n[patterns.edit_without_test]\nmin_edits = 5")
     conversation = drive("claude", [], turns, argv=["python", "-c", launcher])
     assert conversation.first_with("[kibitzer] 5 edits") == 5, conversation.output
