@@ -10,7 +10,8 @@ CREATE TEMP MACRO is_check(actions) AS list_has_any(actions, checks());
 CREATE TEMP MACRO may_have_checked(actions, tool_name, arguments, steps) AS
 is_check(actions)
 OR (did(actions, 'delegate') AND coalesce(arguments ->> 'subagent_type', '') NOT IN ('Explore', 'Plan'))
-OR (actions = [] AND regexp_matches(tool_name, '(?i)^skill$|browser|playwright|screenshot|__(run|exec|test|build)'))
+OR lower(tool_name) = 'skill'
+OR (actions = [] AND regexp_matches(tool_name, '(?i)browser|playwright|screenshot|__(run|exec|test|build)'))
 OR coalesce(list_bool_or([
     step.actions = [] AND NOT regexp_matches(step.text, ' --(help|version|co|collect-only|dry-run|list)\b')
     AND NOT regexp_full_match(step.name, 'cat|rm|rmdir|mv|cp|ln|touch|chmod|awk|sed|jq|diff|sort|file|stat|du|set')

@@ -31,7 +31,8 @@ failures AS (
         AND NOT regexp_matches(
             error_signature,
             '(?i)assert|expect|test result|N (previous |tests? )?(error|fail|problem)|could not compile|aborting'
-            || '|stopped on|(script|build|compilation|job|step) failed|exit(ed)? (with )?(code|status)|elifecycle|make: \*'
+            || '|stopped on|(script|build|compilation|job|step) failed|exit(ed)? (with )?(code|status)'
+            || '|elifecycle|make: \*'
         )
 ),
 

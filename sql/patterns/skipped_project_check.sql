@@ -6,7 +6,7 @@
 -- modes = ["implement", "test", "free"]
 -- message = "This commit has {{ edits }} code edit{{ 's' if edits > 1 }} that no check has seen. `{{ command }}` passed in {{ sessions }} earlier sessions of this project; it could {{ 'still run' if is_pushed else 'run before the push' }}."
 -- skip_unless = { at_least = "min_edits", of = ["edit"], since = ["test", "build", "lint", "check", "run"] }
--- params = { min_sessions = 2, min_edits = 3 }
+-- params = { min_sessions = 2, min_edits = 3, min_later_edits = 4 }
 
 WITH calls AS (
     SELECT
@@ -33,6 +33,7 @@ this_commit AS (
             AND regexp_matches(concat(change.added, change.removed), '[=(){};\[<]')
         ] AS files,
         bool_or(turns_ago = 0 AND did(actions, 'push')) AS is_pushed,
+        bool_or(is_check(actions)) AS has_checked,
         string_agg(bare_command, '; ') FILTER (outcome = 'error') AS failed_commands
     FROM calls
     HAVING bool_or(turns_ago = 0 AND is_commit(actions, outcome, bare_command))
@@ -47,7 +48,7 @@ this_commit AS (
 
 SELECT command, sessions, len(files) AS edits, is_pushed
 FROM (SELECT *, bool_or(shows_hook) OVER () AS has_hook FROM usual_checks()), this_commit
-WHERE edits >= $min_edits
+WHERE edits >= if(has_checked, $min_later_edits, $min_edits)  -- a few touches after a check are not worth a word
     AND action IN ('lint', 'test', 'check')
     AND sessions >= $min_sessions
     AND sessions * 2 >= of_sessions
