@@ -66,7 +66,7 @@ class Classifier:
             if is_usable and (
                 name in used
                 or host in provider.get("hosts", [])
-                or _any_match(servers, provider.get("servers", []))
+                or _any_match(servers, [server.lower() for server in provider.get("servers", [])])
                 or _any_match(programs, provider.get("programs", []))
             ):
                 offered |= provider.get("offers", {})

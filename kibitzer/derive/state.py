@@ -161,9 +161,8 @@ class SessionState(Struct):
         equipped = vocabulary("situation")["session"]["fully_equipped_subagents"]
         found = self.workspace if thread.agent_id is None or thread.agent_type in equipped else _NO_WORKSPACE
         used = frozenset(thread.providers_used)
-        return classifier.offers(
-            self.host, tuple(found.servers), tuple(found.programs), tuple(found.blq_commands), used
-        )
+        servers = tuple(map(str.lower, found.servers + found.server_programs))
+        return classifier.offers(self.host, servers, tuple(found.programs), tuple(found.blq_commands), used)
 
 
 def is_compaction(event: Event) -> bool:

@@ -82,6 +82,7 @@ class Workspace(Struct, omit_defaults=True, gc=False):
     outside_failure: str | None = None
     git_branch: str | None = None
     git_dirty: bool | None = None
+    server_programs: list[str] = []  # what runs the MCP servers
 
 
 class Usage(Struct, gc=False):
