@@ -28,10 +28,10 @@ def test_the_human_switches_the_running_session_and_a_backtest_sees_it(machine):
 
 
 def test_with_no_session_running_the_mode_is_for_the_next_one(machine):
-    machine.configure(NO_TURN_ADVICE)
     machine.run("mode", "docs")
-    assert not any(machine.session("next").turns(*EDITS))
-    assert any(machine.session("after").turns(*EDITS))
+    for name in ("next", "after"):
+        machine.session(name).turn(bash("ls"))
+    assert machine.sql("SELECT session_id, mode FROM tool_calls ORDER BY ALL") == [("after", "free"), ("next", "docs")]
 
 
 def test_a_users_own_mode_can_be_the_default(machine):
