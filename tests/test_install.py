@@ -77,6 +77,7 @@ def test_uninstall_leaves_no_file_behind(machine, host, scope):
     ("text", "complaint"),
     [
         ('{\n  "a": 1,\n  oops\n}', "line 3, column 3"),
+        ('{"limit": NaN}', "cannot be changed safely"),
         ("[]", "expected a JSON object"),
         ('{"hooks": 1}', "hooks should be a table"),
     ],
@@ -101,6 +102,7 @@ COMMENTED = """\
 // mine
 {
   "ui": { "theme": "Dracula" /* dark */ },
+  "limit": 1e+21,
   "docs": "https://example.com/a//b",
   "hooks": {
     "AfterTool": [

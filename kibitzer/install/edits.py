@@ -1,7 +1,6 @@
 """Changing other programs' settings files, and nothing in them that is not ours."""
 
 import codecs
-import copy
 import difflib
 import os
 from collections.abc import MutableMapping
@@ -13,7 +12,7 @@ import tomlkit
 from kibitzer import files
 from kibitzer.errors import KibitzerError
 from kibitzer.install import json_text
-from kibitzer.sources.documents import MAX_SETTINGS_BYTES, parse_json, read_document
+from kibitzer.sources.documents import MAX_SETTINGS_BYTES, parse_json, read_document, syntax_tree
 
 Table = MutableMapping[str, Any]
 
@@ -30,7 +29,7 @@ class Edits:
         if path not in self._documents:
             document: Table = read_document(path)
             editable = (
-                tomlkit.parse(_text(path).replace("\r\n", "\n")) if path.suffix == ".toml" else copy.deepcopy(document)
+                tomlkit.parse(_text(path).replace("\r\n", "\n")) if path.suffix == ".toml" else read_document(path)
             )
             self._documents[path] = document, editable
         table = self._documents[path][1]
@@ -84,7 +83,7 @@ def _text(path: Path) -> str:
 def _drop_emptied(before: Table, after: Table) -> None:
     for key, value in list(after.items()):
         earlier = before.get(key)
-        if isinstance(value, MutableMapping):
+        if isinstance(value, MutableMapping) and value != earlier:
             _drop_emptied(earlier if isinstance(earlier, dict) else {}, value)
         if isinstance(value, MutableMapping | list) and not value and earlier != value:
             del after[key]
@@ -96,12 +95,18 @@ def _rendered(path: Path, before: Table, after: Table) -> str | None:
     if path.suffix == ".toml":
         text = tomlkit.dumps(after)
     else:
-        text = json_text.rewritten(current.replace("\r\n", "\n"), before, after)
-        if parse_json(text) != after:
-            raise KibitzerError(f"{path}: cannot be changed safely; remove any key that it has twice and try again")
+        text = _rewritten_json(path, current.replace("\r\n", "\n"), before, after)
     if not text.strip("{} \t\n") and not path.is_symlink():
         return None
     return text.replace("\n", "\r\n") if "\r\n" in current else text
+
+
+def _rewritten_json(path: Path, current: str, before: Table, after: Table) -> str:
+    if not syntax_tree(current.encode()).has_error:
+        text = json_text.rewritten(current, before, after)
+        if parse_json(text) == after:
+            return text
+    raise KibitzerError(f"{path}: cannot be changed safely; remove any NaN, or key given twice, and try again")
 
 
 def _check_writable(path: Path) -> None:

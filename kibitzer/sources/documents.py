@@ -53,7 +53,8 @@ def syntax_tree(source: bytes) -> "Node":
     import tree_sitter_json
     from tree_sitter import Language, Parser
 
-    return Parser(Language(tree_sitter_json.language())).parse(source).root_node
+    same_length = re.sub(rb"(?<=\d[eE])\+", b"-", source)  # the grammar knows no "+" in an exponent
+    return Parser(Language(tree_sitter_json.language())).parse(same_length).root_node
 
 
 def _comments(node: "Node") -> "Iterator[Node]":
