@@ -28,7 +28,7 @@ _COMMANDS = {
     "replay": "history:replay",
     "patterns": "patterns:patterns",
     "report": "reports:report",
-    "ratchet": "reports:ratchet",
+    "ratchet": "ratchet:ratchet",
     "ui": "ui:ui",
     "mute": "feedback:mute",
     "wrong": "feedback:wrong",
