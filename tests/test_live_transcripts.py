@@ -141,3 +141,11 @@ def test_an_untrusted_projects_rules_are_announced_once_to_a_person_who_is_there
     assert list(reply) == ["systemMessage"]
     assert "kibitzer patterns trust" in reply["systemMessage"]
     assert machine.session("second").send("SessionStart") is None
+
+
+def test_a_server_is_stored_under_its_own_name_and_known_by_its_program(machine):
+    machine.write(".mcp.json", json.dumps({"mcpServers": {"Code": {"command": "/opt/bin/fledgling"}}}))
+    machine.session().turn(read("a.py"))
+    assert machine.sql("SELECT servers, (SELECT offers['semantic'] FROM tool_calls) FROM sessions") == [
+        (["Code"], "FindDefinitions")
+    ]

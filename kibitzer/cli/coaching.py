@@ -67,7 +67,8 @@ def mcp(state: str | None, plugin: bool) -> None:
 
     place = find_place(os.environ.get("CLAUDE_PROJECT_DIR") or str(Path.cwd()))
     # The plugin's server offers nothing where `init --mcp` has registered one too.
-    is_redundant = plugin and "kibitzer" in configured_servers(HOSTS["claude"], Path(place.root), os.environ)
+    servers = configured_servers(HOSTS["claude"], Path(place.root), os.environ) if plugin else {}
+    is_redundant = "kibitzer" in (*servers, *servers.values())
     build_server(Home.locate(os.environ.get("KIBITZER_HOME") or state), place, is_redundant).run()
 
 

@@ -179,11 +179,9 @@ class Doctor:
         yield "ok", f"{usable} in use" + (f"; switched off: {', '.join(off)}" if off else "")
 
     def _tools(self) -> Results:
-        servers = [
-            name
-            for host in self._commands or self._hosts[:1]
-            for name in configured_servers(host, self._root, os.environ, Path.cwd())
-        ]
+        hosts = self._commands or self._hosts[:1]
+        found = [configured_servers(host, self._root, os.environ, Path.cwd()) for host in hosts]
+        servers = [name.lower() for each in found for name in (*each, *each.values())]
         for name in ("fledgling", "blq", "jetsam"):
             ways = ["MCP"] * any(server.startswith(name) for server in servers) + ["PATH"] * bool(shutil.which(name))
             try:

@@ -90,9 +90,9 @@ class Observer:
         return msgspec.structs.replace(known.workspace, **sources.facts) if sources.facts else known.workspace
 
     def _survey(self, request: Request, root: Path, setup: Setup) -> Workspace:
-        servers = ["kibitzer"] if request.event.origin.startswith("plugin") else []
+        servers = {"kibitzer": "kibitzer"} if request.event.origin.startswith("plugin") else {}
         try:
-            servers += configured_servers(
+            servers |= configured_servers(
                 request.host, root, request.environment, Path(request.event.payload.cwd or root)
             )
         except KibitzerError as error:
@@ -101,7 +101,7 @@ class Observer:
             return survey(root, servers, setup.settings, request.environment)
         except OSError as error:
             problems.record(self._home, "tool discovery", error)
-            return Workspace(setup.settings["coach"]["default_mode"], servers)
+            return Workspace(setup.settings["coach"]["default_mode"], sorted(servers))
 
 
 def add_disk_facts(event: Event, session: Session, setup: Setup, raw: Raw | None = None) -> None:

@@ -105,14 +105,14 @@ class HostSettings:
     def hooks_files(self, scope: Scope) -> list[Path]:
         return [self.path(template) for template in self.facts.hooks_files[scope]]
 
-    def servers(self) -> list[str]:
-        """The names of the MCP servers on offer, and of the programs behind them."""
+    def servers(self) -> dict[str, str]:
+        """The MCP servers on offer, each with the name of the program that runs it."""
         lists = map(self.value, self.facts.disabled_servers)
         disabled = [name for names in lists if isinstance(names, list) for name in names]
-        found = []
+        found: dict[str, str] = {}
         for table in map(self.value, self.facts.servers):
             for name, server in table.items() if isinstance(table, dict) else ():
                 entry = server if isinstance(server, dict) else {}
                 if name not in disabled and entry.get("enabled") is not False and entry.get("disabled") is not True:
-                    found += [name.lower(), Path(str(entry.get("command") or name)).name.lower()]
+                    found.setdefault(name, Path(str(entry.get("command") or name)).name)
         return found

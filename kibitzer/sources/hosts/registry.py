@@ -46,5 +46,5 @@ def host_of_payload(raw: Raw, wired_for: str | None) -> Host | None:
     return HOSTS["codex" if "turn_id" in raw or "/rollout-" in transcript else "claude"]
 
 
-def configured_servers(host: Host, root: Path, environment: Environment, cwd: Path | None = None) -> list[str]:
+def configured_servers(host: Host, root: Path, environment: Environment, cwd: Path | None = None) -> dict[str, str]:
     return HostSettings(host.facts, Folders.around(root, cwd), environment).servers()

@@ -13,11 +13,12 @@ from kibitzer.sources.redact import excerpt
 from kibitzer.sources.workspace.project import git_folder
 
 
-def survey(root: Path, servers: list[str], settings: Settings, environment: Mapping[str, str]) -> Workspace:
+def survey(root: Path, servers: dict[str, str], settings: Settings, environment: Mapping[str, str]) -> Workspace:
     wanted = {program for provider in settings["capabilities"].values() for program in provider.get("programs", [])}
     return Workspace(
         default_mode=settings["coach"]["default_mode"],
-        servers=sorted(set(servers)),
+        servers=sorted(servers),
+        server_programs=sorted(set(servers.values()) - servers.keys()),
         programs=sorted(name for name in wanted if shutil.which(name, path=environment.get("PATH", ""))),
         test_command=_declared_test_command(root),
         has_commit_hook=_has_commit_hook(root),
