@@ -149,7 +149,8 @@ def _write_months(store: Connection, rows: str, time: str, folder: Path, name: s
         start = f"TIMESTAMP '{month}'"
         total += tables.fetch_column(store, f"""
             COPY (FROM ({rows}) WHERE {time} >= {start} AND {time} < {start} + INTERVAL 1 MONTH)
-            TO {tables.literal(str(path))} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 20_000)
+            TO {tables.literal(str(path))} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 20_000,
+                ROW_GROUP_SIZE_BYTES '32MB')
         """)[0]  # fmt: skip
     return total
 

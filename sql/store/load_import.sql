@@ -17,7 +17,8 @@ GROUP BY session_id;
 -- A fork's transcript holds copies of these under another session, so they are banned by their own ids.
 INSERT INTO forgotten (kind, hash)
 SELECT 'event', event_id FROM staged_hook_events JOIN forgotten_up_to USING (session_id) WHERE received_at <= up_to
-UNION SELECT 'event', turn_id FROM staged_model_turns JOIN forgotten_up_to USING (session_id) WHERE responded_at <= up_to
+UNION
+SELECT 'event', turn_id FROM staged_model_turns JOIN forgotten_up_to USING (session_id) WHERE responded_at <= up_to
 EXCEPT SELECT kind, hash FROM forgotten
 EXCEPT SELECT 'event', event_id FROM hook_events WHERE event_id IN (SELECT event_id FROM staged_hook_events)
 EXCEPT SELECT 'event', turn_id FROM model_turns WHERE turn_id IN (SELECT turn_id FROM staged_model_turns);
@@ -84,7 +85,9 @@ SELECT
     results_in(payload) AS results
 FROM hook_events
 WHERE origin = 'import'
-    AND (session_id IN (SELECT session_id FROM staged_threads) OR event_id IN (SELECT event_id FROM staged_hook_events));
+    AND (
+        session_id IN (SELECT session_id FROM staged_threads) OR event_id IN (SELECT event_id FROM staged_hook_events)
+    );
 
 -- An older or shorter copy ends before what is stored does. Its last event is timed as it was stored, since a
 -- transcript without times is dated by its file. An earlier release may have stored more after the last call.
