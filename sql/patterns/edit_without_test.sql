@@ -3,7 +3,7 @@
 -- priority = 20
 -- on = ["after_turn", "stop"]
 -- due = ["cadence", "commit"]
--- fresh_for = 0
+-- fresh_for = 1
 -- modes = ["implement", "test", "free"]
 -- message = """{{ 'The agent has stopped after' if point == 'stop' else 'This commit follows' if point == 'commit' }}
 --     {{ edits }} edits to {{ files }} file{{ 's' if files > 1 }} with no test, build or lint since.
@@ -60,7 +60,7 @@ project AS (
         list({'command': command, 'languages': languages} ORDER BY sessions DESC, command)
             FILTER (action = 'test' AND NOT partial) AS passed_before,
         count(*) FILTER (action = 'test') > 0 AS has_tests,
-        count(*) FILTER (action <> 'commit' AND sessions >= 2) > 0 AS is_usually_checked,
+        count(*) FILTER (sessions >= 2 AND languages <> []) > 0 AS is_usually_checked,
         count(*) FILTER (shows_hook) > 0 AS shows_hook
     FROM usual_checks()
 )
@@ -85,7 +85,7 @@ WHERE open_todos = 0  -- with a list open, the change is not ready to be checked
         WHEN 'stop' THEN coalesce(background_jobs, 0) = 0
             AND regexp_matches(last_reply, '(?i)\btest|verif|\bbuild|compil|\btry\b|reload|\?') IS NOT true
         WHEN 'commit' THEN NOT shows_hook
-        -- An agent that checks its work, here or in earlier sessions, or follows a plan, is left to finish first.
+        -- An agent that checks its edits, here or in earlier sessions, or follows a plan, is left to finish first.
         ELSE NOT list_contains(triggers, 'commit') AND has_checked_edits IS NOT true AND NOT is_usually_checked
             AND regexp_matches(prompt, '(?i)\bplan\b') IS NOT true
     END;

@@ -1,7 +1,7 @@
 -- version = 2
 -- summary = "Repeated edits of a source file whose test file was neither read nor run."
 -- priority = 130
--- fresh_for = 0
+-- fresh_for = 1
 -- advice = "insight"
 -- modes = ["implement", "free"]
 -- message = "{{ file }} has been edited {{ edits }} times, and its tests in {{ test_file }} have been neither read nor run. They show what it is expected to do."
