@@ -1,12 +1,10 @@
-"""`report`, `ratchet` and the page."""
+"""`report` in a terminal. Its page is tested with the site."""
 
-import os
 import random
-import shutil
+import re
 from datetime import datetime
 
 import pytest
-from conftest import missing
 from machine import bash, failed_edit, read
 from transcripts import Transcript
 
@@ -193,47 +191,72 @@ def test_a_user_can_add_a_report(coached):
     assert coached.rows("report", "mine", "--project", "app") == [{"n": 10}]
 
 
-@pytest.fixture
-def open_page(machine):
-    from playwright.sync_api import sync_playwright
-
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        missing("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=program, env=dict(os.environ), args=["--disable-background-networking"]
-        )
-
-        def load(**options):
-            machine.run("report", "--html", "page.html")
-            page = browser.new_page(**options)
-            page.seen = []
-            for kind in ("request", "dialog", "pageerror"):
-                page.on(kind, lambda thing: page.seen.append(thing))
-            page.goto((machine.project / "page.html").as_uri())
-            return page
-
-        yield load
-        browser.close()
+def store_findings(machine, *findings, table="findings"):
+    shared = {"suggestion_type": "p", "pattern_version": 1, "holdout": 0, "status": "delivered", "followed": True}
+    with database.writing(machine.home) as store:
+        rows = [
+            shared | {"suggested_at": datetime(2026, 3, 2, 0, n // 60, n % 60)} | row for n, row in enumerate(findings)
+        ]
+        tables.insert(store, table, rows)
 
 
-@pytest.mark.slow
-def test_the_page_shows_markup_as_text_loads_nothing_and_fits_a_phone(machine, open_page):
-    assert "Nothing here yet" in open_page().inner_text("main")
+def test_a_deferred_finding_is_no_suggestion_and_repeats_are_compared_once(machine):
+    repeats = [{"session_id": "a", "followed": followed} for followed in (False, True, True)]
+    store_findings(machine, {"session_id": "a", "status": "deferred"}, *repeats)
+    [row] = machine.rows("report")
+    assert (row["suggested"], row["followed"], row["compared_known"], row["compared_rate"]) == (3, 2, 1, 0)
+    assert [row["status"] for row in machine.rows("report", "suggestions")] == ["delivered"] * 3
+    assert "For a base rate, run `kibitzer import`" in machine.run("report").stdout
 
-    markup = "<img src=x onerror=alert(1)><script>alert(2)</script>"
-    failing = bash(f"echo '{markup}' {'x' * 150}", f"Exit code 1\nerror: {markup}")
-    machine.session(model=markup).turns(failing, failing, failed_edit(markup), failed_edit(markup))
-    backgrounds = set()
-    for width, scheme in ((360, "dark"), (1280, "light")):
-        page = open_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
-        page.click("#suggestions .item summary")
-        page.click("#errors .sql summary")
-        assert markup in page.inner_text("#suggestions .calls")
-        assert "FROM tool_calls" in page.inner_text("#errors pre")
-        assert page.locator("img, script").count() == 0
-        assert len(page.seen) == 1  # the page itself
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-    assert len(backgrounds) == 2
+
+def test_withheld_advice_is_not_counted_again_as_backtest(machine):
+    store_findings(machine, {"session_id": "a", "status": "withheld", "holdout": 0.5})
+    store_findings(machine, {"session_id": "a"}, {"session_id": "b"}, table="baseline_findings")
+    rows = machine.rows("report", "suggestions")
+    assert sorted((row["session_id"], row["status"]) for row in rows) == [("a", "withheld"), ("b", "uncoached")]
+
+
+def test_with_a_holdout_begun_later_the_page_draws_what_its_verdict_compares(machine):
+    earlier = [{"session_id": f"early{n}"} for n in range(80)]
+    drawn = [
+        {"session_id": f"{status}{n}", "status": status, "holdout": 0.5, "followed": n < 4}
+        for status in ("delivered", "withheld")
+        for n in range(20)
+    ]
+    store_findings(machine, *earlier, *drawn)
+    machine.run("report", "follow_rates", "--html", "page.html")
+    page = (machine.project / "page.html").read_text()
+    assert "No clear effect" in page
+    assert re.findall(r'<circle cx="([\d.]+)%"', page) == re.findall(r'<rect x="([\d.]+)%"', page) == ["20.0"]
+    assert "20% of 20 " in machine.run("report").stdout
+
+
+def test_after_an_import_the_report_says_what_the_coach_would_have_said(machine):
+    for name in ("/a/cli", "/b/cli"):
+        Transcript(name[1], name).turns(failed_edit(), failed_edit(), read("a.py")).save(machine)
+    machine.run("import")
+    shown = machine.run("report", "--by", "project").stdout
+    assert "too few" not in shown
+    assert re.findall(r"repeated_edit_failure@\d+ +(\S+) +1 +100% of 1", shown) == ["a/cli", "b/cli"]
+    assert "Nothing in the stored history matches" in machine.run("report", "--since", "1d").stderr
+
+
+def test_exports_are_split_by_their_labels(make_machine):
+    folders = []
+    for label, calls in (("ann", 1), ("bo", 2)):
+        own = make_machine()
+        Transcript(label).turns(*[bash("ls")] * calls).save(own)
+        own.run("import")
+        own.run("export", own.folder / "out", "--label", label)
+        folders += ["--from", own.folder / "out"]
+    rows = own.rows("report", "tool_use", "--by", "label", *folders)
+    assert [(row["label"], row["calls"]) for row in rows] == [("ann", 1), ("bo", 2)]
+
+
+def test_the_timeline_has_advice_that_came_before_any_call(machine):
+    machine.pattern("greet", '-- message = "Hello."\n-- on = "session_start"\nSELECT 1')
+    agent = machine.session()
+    agent.send("SessionStart", source="startup")
+    agent.turn(bash("ls"))
+    rows = machine.rows("report", "timeline")
+    assert [(row["subject"], row["advice"]) for row in rows] == [("session_start", "[kibitzer] Hello."), ("ls", None)]

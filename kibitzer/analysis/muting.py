@@ -59,7 +59,7 @@ def _write_switch(path: Path, name: str, enabled: bool) -> None:
     try:
         after = _with_switch(before.replace("\r\n", "\n"), name, enabled)
         tomllib.loads(after)
-    except (TypeError, ValueError):
+    except (AttributeError, TypeError, ValueError):
         raise KibitzerError(f"{path}: `patterns` and each entry in it must be a table; fix that first") from None
     has_mark = path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8)
     after = after.replace("\n", "\r\n") if "\r\n" in before else after

@@ -12,7 +12,7 @@ def dollars(amount: float) -> str:
 
 
 def percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
 
 
 def rate_and_interval(row: Mapping[str, Any], side: str) -> str | None:
