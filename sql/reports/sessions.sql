@@ -12,13 +12,7 @@ WITH matches AS (
 ),
 
 spend AS (
-    SELECT
-        session_id,
-        round(sum(dollars), 2) AS dollars,
-        max(input_tokens + cache_write_tokens + cache_read_tokens)
-            FILTER (NOT contains(message_id, '/totals/')) AS largest_context
-    FROM model_turns
-    GROUP BY ALL
+    SELECT session_id, round(sum(dollars), 2) AS dollars FROM model_turns GROUP BY ALL
 ),
 
 listed AS (
@@ -36,6 +30,13 @@ openings AS (
     GROUP BY ALL
 ),
 
+contexts AS (
+    SELECT session_id, max(input_tokens + cache_write_tokens + cache_read_tokens) AS largest_context
+    FROM model_turns SEMI JOIN listed USING (session_id)
+    WHERE NOT contains(message_id, '/totals/')
+    GROUP BY ALL
+),
+
 advice AS (
     SELECT session_id, count(*) AS suggested FROM coach_suggestions GROUP BY ALL
 )
@@ -43,5 +44,8 @@ advice AS (
 SELECT
     session_id, started_at, ended_at, project, host, label, first_prompt, matching, prompts, calls, dollars,
     largest_context, coalesce(suggested, 0) AS suggested, seen_live, of_all
-FROM listed LEFT JOIN openings USING (session_id) LEFT JOIN advice USING (session_id)
+FROM listed
+LEFT JOIN openings USING (session_id)
+LEFT JOIN contexts USING (session_id)
+LEFT JOIN advice USING (session_id)
 ORDER BY rank DESC NULLS LAST, session_id;
