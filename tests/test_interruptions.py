@@ -138,6 +138,20 @@ def test_a_forget_that_is_short_of_disk_says_so_and_changes_nothing(machine, lim
     assert MARKER not in stored_text(machine)
 
 
+def test_short_of_disk_a_query_answers_from_what_is_stored(machine):
+    worked(machine, "stored", "/work/lib")
+    machine.run("import")
+    machine.session("waiting", env={"KIBITZER_RUNNER": "inline"}).turns(bash("ls"), bash("pwd"))
+    process = start(
+        machine,
+        *("-m", "kibitzer", "sql", "SELECT session_id FROM sessions"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
+    )
+    rows, said = process.communicate()
+    assert "stored" in rows
+    assert "waiting" in said
+
+
 def test_forget_waits_for_an_import_and_covers_what_that_stored(machine):
     for number in range(3):
         Transcript(f"s{number}").turns(*[bash(f"echo {MARKER}")] * 300).save(machine)

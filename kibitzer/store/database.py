@@ -23,7 +23,11 @@ _LOCKED = re.compile("Could not set lock|already open in|file handle conflict")
 _FILE_ERRORS = duckdb.IOException, duckdb.SerializationException, duckdb.FatalException, duckdb.TransactionException
 
 
-class StoreLocked(KibitzerError):
+class StoreUnavailable(KibitzerError):
+    """The store is sound, but cannot be used or written just now."""
+
+
+class StoreLocked(StoreUnavailable):
     pass
 
 
@@ -157,9 +161,9 @@ def _diagnosis(home: Home, error: Exception) -> KibitzerError:
     text = " ".join(str(error).split())
     cause = str(error).splitlines()[0]
     if found := re.search("No space left on device|Disk quota exceeded|File too large", text):
-        return KibitzerError(f"the disk is full ({found[0]}). Free some space and try again; the store is unharmed")
+        return StoreUnavailable(f"the disk is full ({found[0]}). Free some space and try again; the store is unharmed")
     if re.search("Permission denied|Read-only file", text):
-        return KibitzerError(f"{home.data} cannot be written ({cause}). Make it writable, or set KIBITZER_HOME")
+        return StoreUnavailable(f"{home.data} cannot be written ({cause}). Make it writable, or set KIBITZER_HOME")
     if re.search("newer version|version number", text):
         return KibitzerError(f"{home.database} was written by a newer DuckDB ({cause}). Upgrade Kibitzer")
     if re.search("(?i)corrupt|checksum|not a valid DuckDB|serializ|Could not read (enough|all) bytes", text):

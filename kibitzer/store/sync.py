@@ -29,7 +29,7 @@ Notify = Callable[[str], None]
 
 @contextmanager
 def current_store(home: Home, notify: Notify = lambda _: None, patient: bool = True) -> Iterator[Connection]:
-    """The store, read-only, with everything that has been acknowledged so far, unless another client holds it."""
+    """The store, read-only, with everything that has been acknowledged so far, unless it cannot be written now."""
     is_usable = False
     if home.database.exists():
         with database.reading(home) as store:
@@ -38,7 +38,7 @@ def current_store(home: Home, notify: Notify = lambda _: None, patient: bool = T
                 return
     try:
         bring_up_to_date(home, notify, patient or not is_usable)
-    except database.StoreLocked as error:
+    except (database.StoreUnavailable, OSError) as error:
         if not is_usable:
             raise
         notify(f"This leaves out {_waiting(home)}: {error}")
