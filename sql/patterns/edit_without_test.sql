@@ -85,9 +85,9 @@ WHERE open_todos = 0  -- with a list open, the change is not ready to be checked
         WHEN 'stop' THEN coalesce(background_jobs, 0) = 0
             AND regexp_matches(last_reply, '(?i)\btest|verif|\bbuild|compil|\btry\b|reload|\?') IS NOT true
         WHEN 'commit' THEN NOT shows_hook
-        -- An agent that checks its edits, here or in earlier sessions, or follows a plan, is left to finish first.
+        -- An agent that checks its edits, here or in earlier sessions, or has a plan or a long brief, may finish first.
         ELSE NOT list_contains(triggers, 'commit') AND has_checked_edits IS NOT true AND NOT is_usually_checked
-            AND regexp_matches(prompt, '(?i)\bplan\b') IS NOT true
+            AND (length(prompt) >= 250 OR regexp_matches(prompt, '(?i)\bplan\b')) IS NOT true
     END;
 
 -- Followed when a check runs.

@@ -11,6 +11,7 @@
 --     {% elif cause == 'tabs' %} The file is indented with tabs, and the text given has spaces.
 --     {% elif cause == 'unread' %} The host takes a change only after a read of the file.
 --     {% elif cause == 'mismatch' %}
+--     {% elif just_read and is_patch %} A smaller hunk, copied exactly from the last read, is likelier to fit.
 --     {% elif just_read %} After a read, the cause is often indentation or a character that does not show. A short piece
 --         of one line is likelier to match.
 --     {% else %} {{ tools.read or 'Reading it' }} would show the exact current text, indentation included.{% endif %}"""
