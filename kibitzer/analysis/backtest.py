@@ -112,7 +112,7 @@ class Backtest:
                 self.connection, "SELECT DISTINCT part FROM wanted SEMI JOIN chunk USING (session_id)"
             )
             parts = {name: self._parts[name] for name in sorted(names)}
-            self._sandbox.load_chunk([part.compiled.find for part in parts.values()])
+            self._sandbox.load_for_finding([part.compiled.find for part in parts.values()])
             for name, part in parts.items():
                 if part.rule.pattern.id not in self.faults:
                     with self._blaming(part.rule.pattern.id):

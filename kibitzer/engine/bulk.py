@@ -8,6 +8,7 @@ from typing import Any
 from kibitzer import tables
 from kibitzer.bundle import sql_with
 from kibitzer.engine import relations
+from kibitzer.engine.due import as_bits
 from kibitzer.engine.memory import LEARNT_TYPES, RECALLING_TYPES
 from kibitzer.engine.memory_file import Memory
 from kibitzer.engine.query import Query
@@ -53,18 +54,24 @@ class BulkSandbox(Sandbox):
             self.connection.execute(f"CREATE OR REPLACE TABLE chunk AS FROM chunked WHERE number = {number}")
             yield done, len(numbers)
 
-    def load_chunk(self, queries: Sequence[Query]) -> None:
+    def load_for_finding(self, queries: Sequence[Query]) -> None:
         self._recalled.clear()
+        for_moments = ["session_id", "project", "crosses_a_mark", f"{as_bits('triggers')} AS trigger_bits"]
+        self._load_chunk(queries, [f"{as_bits('tags')} AS tag_bits"], for_moments, "true")
+
+    def load_for_judging(self, queries: Sequence[Query]) -> None:
+        self._load_chunk(queries, [], [], "(thread, moment_number) IN (SELECT thread, moment_number FROM judged)")
+
+    def _load_chunk(self, queries: Sequence[Query], for_calls: list[str], for_moments: list[str], moments: str) -> None:
         of_calls = {name for each in queries for name in each.columns}
         of_moments = {name for each in queries if each.reads_moment for name in each.columns}
-        columns = relations.moment_columns(
-            {*of_moments, "session_id", "project", "triggers"} - {*relations.LOOKED_UP_TYPES}
-        )
+        stored = relations.moment_columns(of_moments - {*relations.LOOKED_UP_TYPES})
         self.connection.execute(
             sql_with(
                 "engine/chunk",
-                call_columns=", ".join(relations.call_columns(of_calls)),
-                moment_columns=", ".join(columns),
+                call_columns=", ".join([*relations.call_columns(of_calls), *for_calls]),
+                moment_columns=", ".join(dict.fromkeys([*stored, "situation", *for_moments])),
+                moments=moments,
             )
         )
 

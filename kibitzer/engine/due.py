@@ -5,11 +5,13 @@ many moments at once. The property test of replay against backtest holds them eq
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import dropwhile, islice, takewhile
 
 from kibitzer.bundle import sql_with
 from kibitzer.derive.rows import Moment, ToolCall
 from kibitzer.derive.state import MAX_WINDOW
+from kibitzer.engine.pattern import KINDS, known_tags
 from kibitzer.engine.setup import Rule
 from kibitzer.tables import literal
 
@@ -35,22 +37,31 @@ def due_sql(rule: Rule, window: int) -> str:
     """Both of the above, as a condition on `moments`."""
     triggers, gate = rule.pattern.triggers, rule.pattern.skip_unless
     crossed = "crosses_a_mark" if "cadence" in triggers else "false"
-    condition = f"({crossed} OR {_has_any('triggers', sorted(triggers - {'cadence'}))})"
+    condition = f"({crossed} OR {_has_any('trigger_bits', sorted(triggers - {'cadence'}))})"
     if not gate:
         return condition
     calls = sql_with(
         "engine/worth_running",
-        wanted=_has_any("tags", gate["of"]),
-        stops=_has_any("tags", gate.get("since", [])),
+        wanted=_has_any("tag_bits", gate["of"]),
+        stops=_has_any("tag_bits", gate.get("since", [])),
         window=min(window, MAX_WINDOW),
         least=_least(rule),
     )
     return f"{condition} AND (thread, sequence_number) IN ({calls})"
 
 
-def _has_any(column: str, words: Iterable[str]) -> str:
-    """Several times faster than list_has_any."""
-    return " OR ".join(f"list_contains({column}, {literal(word)})" for word in words) or "false"
+def as_bits(tags: str) -> str:
+    """SQL for a list of tags as one number, which is many times faster to test."""
+    return f"coalesce(list_bit_or([1::UBIGINT << (list_position({literal(_words())}, tag) - 1) FOR tag IN {tags}]), 0)"
+
+
+def _has_any(bits: str, words: Iterable[str]) -> str:
+    return f"({bits} & {sum(1 << _words().index(word) for word in set(words) & {*_words()})}::UBIGINT <> 0)"
+
+
+@cache
+def _words() -> list[str]:
+    return sorted({*known_tags(), *KINDS})
 
 
 def _least(rule: Rule) -> int:

@@ -57,7 +57,7 @@ def judge(sandbox: BulkSandbox, findings: Sequence[Judged], blaming: Blame) -> l
 
     savings: list[tuple[int, int, str]] = []
     for _ in sandbox.chunks("SELECT session_id FROM judged"):
-        sandbox.load_chunk([each for queries in compiled.values() for each in queries])
+        sandbox.load_for_judging([each for queries in compiled.values() for each in queries])
         for (group, name, hit_type), (follow_query, *saves_queries) in compiled.items():
             own = f"FROM judged WHERE query_number = {group}"
             with blaming(name, follow_query.text):

@@ -107,10 +107,12 @@ class Compiler:
         tree = self._tree(text)
         if tree["error"] or len(tree["statements"]) != 1:
             raise KibitzerError("this file may only SELECT")
+        nodes: list[Node] = []
         try:
-            return list(_walk(tree, frozenset(role.tables), role))
+            _walk(tree, frozenset(role.tables), role, nodes)
         except RecursionError:
             raise KibitzerError("the query is nested too deeply; simplify it") from None
+        return nodes
 
     def _with_macros(self, nodes: list[Node], role: Role) -> Iterator[Node]:
         """With the nodes of shorthands such as usual_checks(), which may read only what the query itself may."""
@@ -162,24 +164,23 @@ def _every_node(tree: Any) -> Iterator[Node]:
             pending += item
 
 
-def _walk(tree: Any, visible: frozenset[str], role: Role) -> Iterator[Node]:
-    """Every node, checked. `visible` holds the relations that may be named there."""
-    if isinstance(tree, list):
-        for item in tree:
-            yield from _walk(item, visible, role)
-    elif isinstance(tree, dict):
+def _walk(tree: Any, visible: frozenset[str], role: Role, nodes: list[Node]) -> None:
+    """Checks every node, and adds it to `nodes`. `visible` holds the relations that may be named there."""
+    if isinstance(tree, dict):
         if tree.get("type") == "RECURSIVE_CTE_NODE":
             visible |= {tree["cte_name"].lower()}
-        for cte in tree.get("cte_map", {}).get("map", []):
+        for cte in tree.pop("cte_map")["map"] if "cte_map" in tree else ():
             if _RESERVED.fullmatch(cte["key"].lower()):
                 raise KibitzerError(f"the name {cte['key']} is taken; call the CTE something else")
-            yield from _walk(cte["value"], visible, role)
+            _walk(cte["value"], visible, role, nodes)
             visible |= {cte["key"].lower()}
-        _check_safe(tree, visible, role)
-        _check_for_slips(tree)
-        yield tree
-        inner = [value for key, value in tree.items() if key != "cte_map" and isinstance(value, list | dict)]
-        yield from _walk(inner, visible, role)
+        if "type" in tree:
+            _check_safe(tree, visible, role)
+            _check_for_slips(tree)
+        nodes.append(tree)
+    for inner in tree.values() if isinstance(tree, dict) else tree:
+        if inner and type(inner) in (list, dict):
+            _walk(inner, visible, role, nodes)
 
 
 def _check_safe(node: Node, visible: frozenset[str], role: Role) -> None:
@@ -217,12 +218,10 @@ def _function_name(node: Node) -> str:
     return str(node["function"].get("function_name", "")).lower()
 
 
-def _names_in(node: Node) -> Iterator[str]:
-    for key in ("column_names", "using_columns", "exclude_list"):
-        yield from (name.lower() for name in node.get(key, ()))
-    for key in ("key", "column"):  # of REPLACE and RENAME
-        if isinstance(name := node.get(key), str):
-            yield name.lower()
+def _names_in(node: Node) -> list[str]:
+    """With those of a `SELECT *` that are left out, replaced or renamed."""
+    listed = node.get("column_names") or node.get("using_columns") or node.get("exclude_list") or []
+    return [name.lower() for name in (*listed, node.get("key"), node.get("column")) if isinstance(name, str)]
 
 
 def _only_argument(function: Node) -> Node:

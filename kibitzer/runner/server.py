@@ -90,6 +90,10 @@ class Server:
     def _reply(self, header: dict[str, object], body: bytes) -> bytes:
         if "command" in header:
             self._is_stopping |= header["command"] == "stop"
+            if self._is_stopping and self._flusher:
+                # Whoever asked is about to use the store. A flush can be killed at any point.
+                self._flusher.kill()
+                self._flusher.wait()
             return msgspec.json.encode({"pid": os.getpid(), "requests": self._requests})
         self._requests += 1
         self._last_request, self._has_news = time.monotonic(), True

@@ -3,5 +3,4 @@ CREATE OR REPLACE TABLE tool_calls AS
 SELECT ${call_columns} FROM store.tool_calls SEMI JOIN chunk USING (session_id);
 
 CREATE OR REPLACE TABLE moments AS
-SELECT ${moment_columns}, situation, crosses_a_mark
-FROM situated_moments SEMI JOIN chunk USING (session_id);
+SELECT ${moment_columns} FROM situated_moments SEMI JOIN chunk USING (session_id) WHERE ${moments};

@@ -9,14 +9,9 @@
 --     but loses detail. For a new task, {{ clear }} drops it all."""
 -- params = { min_tokens = 200000, min_tokens_at_pace = 120000, max_payback_turns = 30 }
 
-WITH pace AS (
-    SELECT count(DISTINCT turn_number) / greatest(count(DISTINCT prompt_number), 1) AS turns_per_prompt
-    FROM recent_tool_calls(200)
-),
-
 -- A compaction keeps about 70,000 tokens. It costs one read of the context, a summary, writing what is new, and a
 -- few turns of finding things again. Without a price, the usual ratios between prices stand in.
-trade AS (
+WITH trade AS (
     SELECT
         *,
         70000 AS kept,
@@ -37,10 +32,10 @@ SELECT
     if(host = 'gemini', '/compress', '/compact') AS compact,
     if(host IN ('codex', 'opencode', 'pi'), '/new', '/clear') AS clear,
     context_number
-FROM trade, pace
+FROM trade
 WHERE payback <= $max_payback_turns
     -- Below the plain threshold, only if one more request of this session's usual length would pay for it.
-    AND (context_tokens >= $min_tokens OR turns_per_prompt >= payback)
+    AND (context_tokens >= $min_tokens OR turn_number / greatest(prompt_number, 1) >= payback)
     -- The host may be about to compact anyway: Claude Code does at 167k with a window of 200k, and Codex at 245k.
     AND NOT (host = 'claude' AND context_tokens < least(170000, $min_tokens))
     AND NOT (host = 'codex' AND context_tokens BETWEEN 225000 AND 250000)

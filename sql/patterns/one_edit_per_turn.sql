@@ -9,7 +9,7 @@
 --     {{ (thousands ~ 'k tokens') if thousands else 'the whole context' }}. Edits that are already decided, even of one file,
 --     can go together in one {{ 'patch' if tools.edit == 'apply_patch' else 'response' }}."""
 -- instruction = "When several edits are already decided, even of one file, make them all in one response rather than one per turn."
--- skip_unless = { at_least = 4, of = ["edit"] }
+-- skip_unless = { at_least = 2, of = ["edit"], since = ["read", "search", "shell", "plan", "error"] }
 -- params = { min_times = 3 }
 
 WITH turns AS (

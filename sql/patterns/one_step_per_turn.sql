@@ -8,7 +8,7 @@
 --     one that passed, and each turn resends {{ (thousands ~ 'k tokens') if thousands else 'the whole context' }}.
 --     Checks or git steps that are already decided can be one command, joined with &&."""
 -- instruction = "Join checks, or git steps, that are already decided with && in one command rather than one per turn."
--- skip_unless = { at_least = 5, of = ["commit", "push", "test", "lint", "build", "check"] }
+-- skip_unless = { at_least = 2, of = ["git", "commit", "push", "test", "lint", "build", "check", "format"], since = ["file_tool", "failed"] }
 -- params = { min_times = 4 }
 
 SELECT count(*) AS times, arg_min(step, turns_ago) AS step, max(context_tokens) // 1000 AS thousands
@@ -18,7 +18,7 @@ FROM (
         max(context_tokens) AS context_tokens,
         max(routine_step(tags, steps)) AS step,
         max(steps[-1].name) AS name
-    FROM recent_tool_calls(120)
+    FROM recent_tool_calls(80)
     WHERE contexts_ago = 0
     GROUP BY prompt_number, turns_ago
     HAVING count(*) = 1 AND step IS NOT NULL
