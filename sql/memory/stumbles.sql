@@ -213,6 +213,8 @@ remedies AS (
                 WHEN later.head <> failure.head OR contains(later.rest || ' ', failure.word || ' ') THEN NULL
                 WHEN len(new_flags) = 1 AND jaro_similarity(ltrim(new_flags[1], '-'), ltrim(failure.word, '-')) > 0.6
                     THEN new_flags[1]
+                -- The same value under another flag.
+                WHEN value <> '' AND list_contains(new_flags, flag_before_value) THEN flag_before_value
                 ELSE ''
             END
             -- The same job under another name. `test` after `lint` is merely the next job.
@@ -253,7 +255,9 @@ remedies AS (
         LATERAL (
             SELECT
                 [flag FOR flag IN later.flags IF NOT list_contains(failure.flags, flag)] AS new_flags,
-                split_part(later.head[length(failure.subject) + 2:], ' ', 1) AS in_its_place
+                split_part(later.head[length(failure.subject) + 2:], ' ', 1) AS in_its_place,
+                regexp_extract(split_part(failure.rest, ' ' || failure.word, 2), '^[ =]([^-\s"]\S*)', 1) AS value,
+                regexp_extract(split_part(replace(later.rest, '=', ' '), ' ' || value, 1), '\S+$') AS flag_before_value
         )
     WHERE later.turns_later > 0
 ),
@@ -409,8 +413,8 @@ SELECT
     list_sum([0.93 ** (ago - heeded) FOR ago IN hits]) AS score,
     -- The share of sessions that it hits, with recent ones counting most.
     score / list_sum([0.93 ** ago FOR ago IN range(1, greatest(of_sessions, list_max(hits)) - heeded + 1)]) AS chance,
-    -- Subagents are taken to be like sessions, until enough of them show otherwise.
-    (subagents_hit + 3 * chance) / (subagents + 3) AS subagent_chance,
+    -- Subagents run fewer commands, so they are taken to be half as likely to be hit, until enough show otherwise.
+    (subagents_hit + 3 * chance / 2) / (subagents + 3) AS subagent_chance,
     -- Finds the stumble in a call's command or file, followed by its output.
     CASE kind
         WHEN 'shell' THEN shell.complaint

@@ -31,8 +31,10 @@ stumbles AS (
     FROM project_stumbles AS recalled
     JOIN counted ON counted.project = recalled.project
         AND topic = 'stumble ' || stumble_name(recalled.kind, recalled.subject, word)
-    -- A line is read in every session, so two old cases do not earn one.
-    WHERE (chance >= 0.25 OR (recalled.sessions >= 3 AND chance >= 0.05))
+    -- A line is read in every session, so it must be needed often, or have cost some turns.
+    WHERE (chance >= 0.25 OR (chance >= 0.1 AND turns_at_stake >= 4))
+        -- Files move, and the line would outlast the name.
+        AND (recalled.kind <> 'path' OR recalled.sessions >= 3)
         -- The file is shared, and a path in someone's home directory is not.
         AND NOT regexp_matches(remedy, '^(/home|/Users|/root|\w:)[/\\]')
 ),

@@ -41,7 +41,8 @@ checks AS (
     FROM session_checks
     SEMI JOIN committing USING (project, session_id)
     JOIN skipped USING (project, action)
-    WHERE NOT partial AND length(command) <= 80
+    -- A check in a subfolder says nothing about commits elsewhere.
+    WHERE NOT partial AND length(command) <= 80 AND command NOT LIKE 'cd %'
     GROUP BY project, action, command, skipped_in, of_sessions
     -- It is the project's way, and yet it is often left out.
     HAVING least(sessions, skipped_in) >= 3 AND sessions * 3 >= of_sessions AND skipped_in * 4 >= of_sessions
