@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,11 +20,12 @@ from kibitzer.engine import query
 from kibitzer.engine.bulk import TIME_LIMIT_SECONDS
 from kibitzer.engine.header import MAX_SQL_BYTES
 from kibitzer.engine.setup import put_aside, set_aside, sql_files
-from kibitzer.engine.watchdog import Watchdog, exit_with
+from kibitzer.engine.watchdog import Runaway, Watchdog, exit_with
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.sources.outgoing import masked
 from kibitzer.sources.workspace.project import current_place
+from kibitzer.store.database import log_path
 
 MAX_ROWS = 10_000
 MAX_TEXT_CHARS = 2000
@@ -104,27 +105,56 @@ def audit_files(home: Home) -> dict[str, Path]:
 
 
 def run_audit(runner: QueryRunner, only: str | None = None) -> Audit:
-    """A file that fails is named in `broken`, and the others still run."""
+    """A file that fails is named in `broken`, and the others still run. An audit of the whole store is cached."""
+    paths = audit_files(runner.home)
+    inputs = None if only else _inputs(runner, paths.values())
+    if inputs is None:
+        return _run(runner, {only: paths[only]} if only else paths)
+    cache = runner.home.cache / "audit.json"
+    label, _, content = (cache.read_bytes() if cache.exists() else b"").partition(b"\n")
+    if label == inputs:
+        with suppress(msgspec.DecodeError):  # a damaged one is made again
+            return msgspec.json.decode(content, type=Audit)
+    audit = _run(runner, paths)
+    if not audit.broken:
+        with suppress(OSError):  # a full or read-only disk must not stop a reader
+            files.replace(cache, inputs + b"\n" + msgspec.json.encode(audit))
+    return audit
+
+
+def _inputs(runner: QueryRunner, paths: Iterable[Path]) -> bytes | None:
+    """A digest of all that the audit depends on. None for exports, or with a filter."""
+    home, is_store = runner.home, tables.fetch_column(runner.connection, "SELECT current_database() = 'store'")[0]
+    if not is_store or any(value is not None for value in runner.variables.values()):
+        return None
+    read = [home.database, log_path(home), *paths, *sql_files(SQL, "macros"), SQL / "reports/spend.sql", Path(__file__)]
+    return digest(runner.setup.digest, [(str(path), files.stamp(path)) for path in read]).encode()
+
+
+def _run(runner: QueryRunner, paths: dict[str, Path]) -> Audit:
     audit = Audit(msgspec.convert(list(runner.run(sql("reports/spend")).rows), list[Spend]))
     spend = {each.project: each for each in audit.spend}
-    for name, path in audit_files(runner.home).items():
-        if only not in (None, name):
-            continue
+    chosen = runner.variables["projects"]
+    for name, path in paths.items():
         try:
             text = audit.sql[name] = files.read_text(path, MAX_SQL_BYTES)
             rows = _rows(runner, text) if path.is_relative_to(SQL) else _guarded_rows(runner, text, path)
-            audit.rows += [_finding(name, text, row, spend) for row in rows]
-        except (KibitzerError, OSError, msgspec.ValidationError) as error:
+            # A file need not know of --project.
+            wanted = [row for row in rows if not isinstance(chosen, list) or row["project"] in chosen]
+            audit.rows += [_finding(name, text, row, spend) for row in wanted]
+        except (KibitzerError, duckdb.Error, msgspec.ValidationError) as error:
             audit.broken[name] = f"{path}: {query.brief(error).removeprefix(f'{path}: ')}"
     audit.rows.sort(key=lambda row: ([-(getattr(row, name) or 0) for name in _AMOUNTS], row.project or "", row.fix))
     return audit
 
 
 def _rows(runner: QueryRunner, text: str) -> list[dict[str, Any]]:
-    result = runner.run(text)
-    if missing := [name for name in _REQUIRED if name not in map(str.lower, result.columns)]:
+    runner.provide_for(text)
+    result = runner.connection.execute(text)
+    columns = [column[0].lower() for column in result.description or []]
+    if missing := [name for name in _REQUIRED if name not in columns]:
         raise KibitzerError(f"a finding needs the columns {', '.join(_REQUIRED)}; it lacks {', '.join(missing)}")
-    rows = [{name.lower(): value for name, value in row.items()} for row in islice(result.rows, MAX_ROWS + 1)]
+    rows = [dict(zip(columns, row, strict=True)) for row in result.fetchmany(MAX_ROWS + 1)]
     if len(rows) > MAX_ROWS:
         raise KibitzerError(f"it gave more than {MAX_ROWS:,} rows; group them by project")
     return rows
@@ -147,8 +177,9 @@ def _guarded_rows(runner: QueryRunner, text: str, path: Path) -> list[dict[str, 
     try:
         with watchdog.limit(TIME_LIMIT_SECONDS, give_up):
             return _rows(runner, checked.text)
-    except duckdb.Error as error:
-        raise KibitzerError(query.brief(error)) from None
+    except Runaway as error:
+        put_aside(runner.home, digest(text), str(error))
+        raise
     finally:
         watchdog.close()
 
