@@ -2,16 +2,10 @@
 
 WITH offered AS (
     SELECT
-        project, sessions.host, session_id, started_at, unnest(servers) AS server,
-        max(started_at) OVER (PARTITION BY project, sessions.host) AS latest_start
-    FROM (
-        SELECT session_id, arg_max(payload -> '$.workspace.servers', received_at)::VARCHAR[] AS servers
-        FROM hook_events
-        WHERE contains(payload, '"servers"')
-        GROUP BY session_id
-    )
-    JOIN sessions USING (session_id)
-    WHERE calls > 0 AND in_scope(project, started_at)
+        project, host, session_id, started_at, unnest(servers) AS server,
+        max(started_at) OVER (PARTITION BY project, host) AS latest_start
+    FROM sessions
+    WHERE calls > 0 AND servers <> [] AND in_scope(project, started_at)
 ),
 
 -- Hosts join a server's name to its tools' in several ways, so only letters and digits are compared.
@@ -21,7 +15,9 @@ called AS (
 ),
 
 unused AS (
-    SELECT project, host, server, count(*) AS sessions, arg_max(session_id, started_at) AS session_id, max(started_at) AS last_at
+    SELECT
+        project, host, server, count(*) AS sessions,
+        arg_max(session_id, started_at) AS session_id, max(started_at) AS last_at
     FROM offered
     GROUP BY project, host, server
     -- One that is no longer on offer needs no advice.
@@ -37,17 +33,19 @@ SELECT
     host,
     'MCP servers are loaded and never called' AS title,
     NULL AS dollars_at_stake,
-    format(
-        'no call in {} sessions or more to {}', min(sessions), string_agg(server, ', ' ORDER BY sessions DESC, server)
-    ) AS example,
+    format('offered in {}+ sessions: {}', min(sessions), string_agg(server, ', ' ORDER BY sessions DESC, server))
+        AS example,
     any_value(session_id) AS session_id,
     any_value(last_at) AS happened_at,
     CASE host
-        WHEN 'claude' THEN 'Run /mcp disable NAME in that project.'
+        WHEN 'claude' THEN 'Open /mcp in that project, and disable them.'
         WHEN 'codex' THEN 'Set enabled = false under [mcp_servers.NAME] in ~/.codex/config.toml.'
         WHEN 'gemini' THEN 'List them in "mcp": {"excluded": [...]} in that project''s .gemini/settings.json.'
-        ELSE 'Run /mcp disable NAME.'
+        ELSE 'Run /mcp disable NAME for each.'
     END AS fix,
-    if(host = 'claude', 'Claude Code defers most tools, so the gain may be small.', 'Another project may need them.') AS trade
+    CASE host
+        WHEN 'claude' THEN 'Claude Code defers most tools, so the gain may be small.'
+        WHEN 'codex' THEN 'Another project may need them.'
+    END AS trade
 FROM unused
 GROUP BY project, host;
