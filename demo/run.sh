@@ -1,11 +1,12 @@
 #!/bin/sh
-# The coach on a bundled session, then queries and a report on simulated ones. Nothing of yours is touched.
+# An audit, a line of advice and a report, on simulated sessions. Nothing of yours is read or changed.
 set -eu
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 HOME=$(mktemp -d)
 KIBITZER_HOME="$HOME/state"
 export HOME KIBITZER_HOME
 trap 'rm -rf "$HOME"' EXIT
+trap 'exit 130' INT TERM
 cd "$HOME"
 
 show() {
@@ -13,13 +14,13 @@ show() {
     kibitzer "$@"
 }
 
+printf 'Simulating ten weeks of sessions, with some advice withheld...\n'
+python "$checkout/demo/simulate.py"
+show audit --no-import
+
 cp "$checkout/fixtures/demo/session.jsonl" .
 show replay session.jsonl
 
-printf '\nSimulating ten weeks of sessions, with some advice withheld...\n'
-python "$checkout/demo/simulate.py"
-show sql "SELECT suggestion_type, count(*) AS suggested, round(avg(followed::INT), 2) AS follow_rate
-  FROM coach_suggestions GROUP BY ALL ORDER BY follow_rate DESC"
+show report
 mkdir -p "$checkout/.cache"
 show report --html "$checkout/.cache/demo.html"
-show report

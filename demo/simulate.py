@@ -18,7 +18,7 @@ from kibitzer.home import Home
 from kibitzer.runner.handler import RequestHandler
 from kibitzer.store.sync import flush
 
-SESSIONS, UNCOACHED = 70, 22
+SESSIONS, UNCOACHED = 64, 24
 # Each project's share of the sessions, and its opening context.
 PROJECTS = {"/work/shop": (6, 54_000), "/work/billing": (3, 24_000), "/work/docs-site": (1, 21_000)}
 PARTS = ["cart", "tax", "invoice", "coupon", "refund", "address", "receipt", "stock"]
@@ -43,9 +43,9 @@ def takes(agent, heard, without, with_advice):
 
 
 def change_many_files(agent, part):
-    agent.turn(*map(read, agent.rng.sample(PARTS, 4)))
+    agent.turn(*map(read, agent.rng.sample(PARTS, 5)))
     heard = "".join(agent.turn(edit(f"{part}/{name}")) for name in ("model", "form", "view", "list"))
-    rest = [edit(f"{part}/{name}") for name in ("api", "mail", "export", "index")]
+    rest = [edit(f"{part}/{name}") for name in ("api", "mail", "export", "search", "admin", "index")]
     for calls in [rest] if takes(agent, heard, 0.15, 0.7) else [[each] for each in rest]:
         agent.turn(*calls)
     agent.turn(shell("npm test", "42 passed"))
@@ -80,11 +80,11 @@ TASKS = {
 
 def work(agent):
     rng = agent.rng
-    for prompt in rng.sample([*TASKS] * 2, rng.choice([1, 1, 2, 2, 3, 6])):
+    for prompt in rng.sample([*TASKS] * 4, rng.choice([2, 2, 2, 3, 3, 10])):
         part = rng.choice(PARTS)
         agent.prompt(prompt.format(part), after_minutes=rng.choice([1, 1, 2, 25]))
         TASKS[prompt](agent, part)
-        if takes(agent, "compact" in agent.stop(f"The {part} work is done, and the tests pass."), 0, 0.6):
+        if takes(agent, "compact" in agent.stop(f"The {part} work is done, and the tests pass."), 0, 0.3):
             agent.compact()
     agent.end()
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kibitzer.bundle import sql
+from kibitzer.bundle import sql, sql_with
 from kibitzer.derive.rows import thread_key
 from kibitzer.tables import Connection, fetch
 
@@ -21,9 +21,12 @@ def calls_around(
         }
         for number, row in enumerate(findings)
     ]
+    nearby = store.execute(sql("store/calls_around"), {"places": json.dumps(places), "reach": reach}).fetchall()
+    rows = ", ".join(str(row_id) for _, row_id, _ in nearby) or "NULL"
+    calls = {call.pop("row_id"): call for call in fetch(store, sql_with("store/calls_by_row", rows=rows))}
     around: list[list[dict[str, Any]]] = [[] for _ in findings]
-    for call in fetch(store, sql("store/calls_around"), {"places": json.dumps(places), "reach": reach}):
-        around[call.pop("number")].append(
-            call | {name: call[name] and call[name][:width] for name in ("subject", "error")}
-        )
+    for number, row_id, is_anchor in nearby:
+        call = calls[row_id]
+        cut = {name: call[name] and call[name][:width] for name in ("subject", "error")}
+        around[number].append(call | cut | {"is_anchor": is_anchor})
     return around

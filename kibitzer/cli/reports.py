@@ -1,4 +1,4 @@
-"""report and ratchet."""
+"""report."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from kibitzer.analysis.baseline import is_stale, renew_baseline
 from kibitzer.analysis.queries import QueryRunner, open_queries
 from kibitzer.cli.follow_rates import print_follow_rates
 from kibitzer.cli.options import format_option, from_option, scope_options
-from kibitzer.cli.output import Row, note, print_rows, printable, progress_bar
+from kibitzer.cli.output import Row, note, print_rows, progress_bar
 from kibitzer.home import Home
 from kibitzer.store.scope import Scope
 
@@ -118,60 +118,3 @@ def _note_what_is_missing(runner: QueryRunner, rows: Sequence[Row]) -> None:
         note("Nothing in the stored history matches.")
     elif not rows:
         note("Nothing to report yet. `kibitzer import` reads your history, and `kibitzer init` starts the coach.")
-
-
-@click.command()
-@click.option("--apply", "applies", is_flag=True, help="Keep what is promoted in one marked block, and show the diff.")
-@click.option(
-    "--file",
-    "path",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Instead of CLAUDE.md or AGENTS.md.",
-)
-@click.option("--dry-run", is_flag=True, help="With --apply: only show the diff.")
-@scope_options
-@from_option
-@format_option
-def ratchet(
-    applies: bool,
-    path: Path | None,
-    dry_run: bool,
-    project: str | None,
-    since: datetime | None,
-    until: datetime | None,
-    exports: Sequence[str],
-    output_format: str,
-) -> None:
-    """Say which advice to promote, retire, escalate or wait on, with the evidence.
-
-    It also lists recurring fixes and checks, underused tools, and a cadence per model.
-    """
-    from kibitzer.analysis import ratchet
-    from kibitzer.sources.workspace.project import current_place
-
-    if not exports:
-        renew_base_rates()
-    with open_queries(Home.locate(), Scope(project, since, until), exports, notify=note) as runner:
-        rows = ratchet.feed(runner)
-        retired = ratchet.retired_instructions(runner, rows) if applies else []
-    if applies:
-        place = current_place()
-        path = path or ratchet.instructions_file(Path(place.root))
-        diff = ratchet.apply(path, rows, retired, place.project, write=not dry_run)
-        click.echo(printable(diff) or f"Nothing to change in {path}.")
-    elif output_format == "table":
-        _print_verdicts(rows)
-    else:
-        print_rows(rows, [*ratchet.COLUMNS, *ratchet.DETAILS], output_format)
-
-
-def _print_verdicts(rows: Sequence[Row]) -> None:
-    told = [row for row in rows if not row["verdict"].startswith("keep")]
-    for row in told:
-        where = f" in {row['project']}" if row.get("project") else ""
-        click.secho(printable(f"{row['verdict']}: {row['kind'].replace('_', ' ')} {row['subject']}{where}"), bold=True)
-        click.echo(printable(f"    {row['evidence']}"))
-        if row.get("instruction"):
-            click.secho(printable(f"    - {row['instruction']}"), fg="green")
-    if not told:
-        note("No evidence yet. `kibitzer import` reads your history, and `kibitzer init` starts the coach.")

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from kibitzer.analysis import wording
+from kibitzer.analysis.audit import Audit, run_audit
 from kibitzer.analysis.context import calls_around
 from kibitzer.analysis.queries import QueryRunner, with_variables
 from kibitzer.analysis.reports import Report, built_in
@@ -17,10 +18,12 @@ from kibitzer.engine.setup import Setup, frozen_setups
 from kibitzer.sources.workspace.project import Place, current_place
 from kibitzer.ui import charts, text
 from kibitzer.ui.address import Address
+from kibitzer.ui.background import Background
 
 SIGNATURE = b"<title>Kibitzer"
 TEMPLATES = Path(__file__).parent / "templates"
 _CALLS_EITHER_SIDE = 5
+_MOST_CALLS_TO_AUDIT_AT_ONCE = 25_000
 _RUNNING_SECONDS = 300
 
 Row = dict[str, Any]
@@ -34,11 +37,14 @@ class Table:
 
 
 class Page:
-    def __init__(self, runner: QueryRunner, address: Address | None = None) -> None:
+    def __init__(
+        self, runner: QueryRunner, address: Address | None = None, background: Background | None = None
+    ) -> None:
         """With no address, it is the offline file: it has no links, forms or script."""
         self.address = address
         self.variables = runner.variables | (address.variables() if address else {})
         self._runner = runner
+        self._background = background
         self._set = {*runner.variables}
 
     def render(self, view: str, **context: object) -> str:
@@ -50,12 +56,26 @@ class Page:
 
     def query(self, sql: str, **variables: object) -> Table:
         """It runs the very text that the page shows, with nothing left set by an earlier query."""
-        given = self.variables | variables
         self._runner.connection.execute("".join(f'RESET VARIABLE "{name}";' for name in self._set))
-        self._set = {*given}
-        shown = with_variables(sql, given)
+        self._set = {*self.variables, *variables}
+        shown = self.with_filters(sql, **variables)
         result = self._runner.run(shown)
         return Table(shown, result.columns, list(result.rows))
+
+    def with_filters(self, sql: str, **variables: object) -> str:
+        return with_variables(sql, self.variables | variables)
+
+    @cached_property
+    def audit(self) -> Audit | None:
+        """None while the site's first one is being made."""
+        [size] = self.query("SELECT count(*) AS calls FROM tool_calls").rows  # which also sets the filters
+        if self._background and size["calls"] > _MOST_CALLS_TO_AUDIT_AT_ONCE:
+            return self._background.audit(self._runner, self.variables)
+        return run_audit(self._runner)
+
+    @property
+    def is_auditing(self) -> bool:
+        return bool(self._background and self._background.is_auditing)
 
     def calls_around(self, suggestions: list[Row]) -> list[list[Row]]:
         return calls_around(self._runner.connection, suggestions, _CALLS_EITHER_SIDE, width=None)
@@ -125,7 +145,7 @@ def _environment() -> jinja2.Environment:
     )
     filters = (
         *(wording.dollars, wording.percent, wording.lift, wording.rate_and_interval, wording.saved),
-        *(text.quoted, text.advice, text.cell, text.count, text.short_count, text.local, text.duration),
+        *(text.quoted, text.advice, text.cell, text.count, text.short_count, text.local, text.duration, text.hours),
         *(charts.ticks, charts.every_week),
     )
     environment.filters |= {each.__name__: each for each in filters}

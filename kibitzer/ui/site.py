@@ -25,7 +25,7 @@ from kibitzer.store import journal
 from kibitzer.store.scope import Scope
 from kibitzer.store.sync import current_store
 from kibitzer.ui.address import Address
-from kibitzer.ui.backtester import Backtester
+from kibitzer.ui.background import Background
 from kibitzer.ui.guard import Guard
 from kibitzer.ui.page import TEMPLATES, Page, error_page, find_pattern
 
@@ -41,7 +41,7 @@ class _Form(Struct):
 
 class Site:
     def __init__(self, home: Home) -> None:
-        self.guard, self.backtester = Guard(), Backtester()
+        self.guard, self._background = Guard(), Background()
         self._home = home
         # One process can have the file open only once.
         self._one_at_a_time = threading.Lock()
@@ -61,12 +61,12 @@ class Site:
     @asynccontextmanager
     async def _lifespan(self, _app: Starlette) -> AsyncIterator[None]:
         yield
-        self.backtester.stop()
+        self._background.stop()
 
     def _version(self) -> str:
         """Changes with anything that a page could show. It does not open the store, so pages can ask often."""
         stamps = map(files.stamp, (self._home.database, self._home.config / "config.toml"))
-        return digest(sorted(journal.sizes(self._home).items()), *stamps, self.backtester.is_running)
+        return digest(sorted(journal.sizes(self._home).items()), *stamps, self._background.progress)
 
     @contextmanager
     def _queries(self, notes: list[str]) -> Iterator[QueryRunner]:
@@ -74,13 +74,13 @@ class Site:
             yield QueryRunner(self._home, store, Scope(), None)
 
     def _show(self, request: Request) -> Response:
-        address, notes = _address(request), list[str]()
-        version = self._version()
+        address, version, notes = _address(request), self._version(), list[str]()
         with self._queries(notes) as runner:
             if "x-refresh" not in request.headers:
-                self.backtester.start_if_stale(runner)
-            state = {"version": version, "notes": notes, "is_backtesting": self.backtester.is_running}
-            return HTMLResponse(Page(runner, address).render(request.url.path[1:] or "audit", **state))
+                self._background.backtest_if_stale(runner)
+            page = Page(runner, address, self._background)
+            state = {"version": version, "notes": notes, "is_backtesting": self._background.is_backtesting}
+            return HTMLResponse(page.render(request.url.path[1:] or "audit", **state))
 
     async def _act(self, request: Request) -> Response:
         if int(request.headers.get("content-length", _MAX_FORM_BYTES + 1)) > _MAX_FORM_BYTES:
@@ -98,7 +98,7 @@ class Site:
             if not (found := find_pattern(runner, name)):
                 raise KibitzerError(f"no pattern is called {name!r} any more")
         muting.set_muted(self._home, found[0], name, muted)
-        self.backtester.end_rest()
+        self._background.end_rest()
 
     def _explain(self, _request: Request, error: Exception) -> Response:
         is_request_at_fault = isinstance(error, msgspec.ValidationError)

@@ -43,7 +43,7 @@ def count(number: float | None, noun: str = "") -> str:
 
 
 def short_count(number: float) -> str:
-    for size, letter in ((1e6, "M"), (1e3, "k")):
+    for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if number >= size * 0.9995:
             return f"{number / size:.3g}{letter}"
     return f"{number:.3g}"
@@ -51,6 +51,10 @@ def short_count(number: float) -> str:
 
 def local(time: datetime, form: str = "%Y-%m-%d %H:%M") -> str:
     return time.replace(tzinfo=time.tzinfo or UTC).astimezone().strftime(form)
+
+
+def hours(number: float) -> str:
+    return f"{number:,.1f} h" if number >= 1 else f"{60 * number:.0f} min"
 
 
 def duration(span: timedelta) -> str:

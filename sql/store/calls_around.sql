@@ -1,16 +1,5 @@
--- Each of `places` among the calls of its thread, `reach` on either side.
-SELECT
-    places.number,
-    calls.session_id,
-    calls.agent_id,
-    calls.sequence_number,
-    calls.turn_number,
-    calls.tool_name,
-    coalesce(calls.command, calls.search_term, calls.file, calls.path, '') AS subject,
-    CASE WHEN calls.failed AND calls.outcome = 'ok' THEN 'failed' ELSE calls.outcome END AS outcome,
-    CASE WHEN calls.failed THEN coalesce(calls.error_signature, calls.error_class) END AS error,
-    calls.prompt,
-    calls.sequence_number = places.anchor AS is_anchor
+-- The row of each call within `reach` of each of `places`, in its thread.
+SELECT places.number, calls.rowid AS row_id, calls.sequence_number = places.anchor AS is_anchor
 FROM (
     SELECT
         given.number,

@@ -31,7 +31,7 @@ function replaceWith(fresh) {
 }
 
 async function refresh() {
-  if (main.dataset.live !== "yes" || document.hidden || isInUse()) return;
+  if (!main.querySelector("[data-live]") || document.hidden || isInUse()) return;
   const version = await fetch(`/version?token=${address.searchParams.get("token")}`);
   if (!version.ok) throw new Error("another site has this port");
   if ((await version.text()) === main.dataset.version) return;
