@@ -72,7 +72,8 @@ def by_session_id(events: Iterable[Event]) -> dict[str, list[Event]]:
 
 
 def stage(folder: Path, table: str, rows: Iterable[object]) -> None:
-    files.append(folder / f"{table}.jsonl", _ENCODER.encode_lines(rows))
+    if content := _ENCODER.encode_lines(rows):
+        files.append(folder / f"{table}.jsonl", content)
 
 
 def stage_derived(folder: Path, rows: Rows) -> None:

@@ -2,11 +2,14 @@
 
 import re
 
+from ahocorasick_rs import AhoCorasick
+
 from kibitzer.sources.secrets.names import is_stand_in
 from kibitzer.sources.secrets.values import REACH, VALUE, compiled, given_value
 from kibitzer.sources.secrets.words import Span, is_hex, is_plain, is_prose
 
-PASSWORD_IN_OTHER_SCRIPTS = re.compile("密码|密碼|口令|密钥|パスワード|비밀번호|[Пп]ароль|[Cc]ontraseña|[Hh]asło|şifre")
+_FOREIGN_CUES = "密码 密碼 口令 密钥 パスワード 비밀번호 Пароль пароль Contraseña contraseña Hasło hasło şifre"
+PASSWORD_IN_OTHER_SCRIPTS = AhoCorasick(_FOREIGN_CUES.split())
 # What follows a cue that is a word of its own: the next 80 characters, or those after a colon, to the end of a word.
 _SENTENCE = re.compile(r"s?(?![A-Za-z0-9_/=-]|\.\w)(?:[^\n]{0,60}?[:\uff1a]\s{1,4}+)?[^\n]{0,80}+[!-~]{0,200}+")
 _WORD = re.compile(r"(?<![!#-&(-_a-~])[!#-&(-_a-~]{6,}+")  # ASCII without quotes

@@ -33,8 +33,8 @@ def structural_spans(text: str, as_ascii: bytes) -> list[Span]:
                 spans.append(span)
                 done = span[1] if span[1] - span[0] > 200 else done  # a long value is read once
     if not text.isascii():
-        for word in sentences.PASSWORD_IN_OTHER_SCRIPTS.finditer(text):
-            spans += sentences.password_nearby(text, *word.span())
+        for _, start, end in sentences.PASSWORD_IN_OTHER_SCRIPTS.find_matches_as_indexes(text):
+            spans += sentences.password_nearby(text, start, end)
     return spans
 
 

@@ -199,8 +199,10 @@ class _Reader:
             recorder.cwd, recorder.repository = line.cwd, None
         recorder.git_branch = line.git_branch or recorder.git_branch
         recorder.set_time(entry.timestamp or line.timestamp)
-        if not agent_id or entry.type == "assistant":
-            self._start()
+        thread = recorder.session_id, agent_id
+        if thread not in self._started and (not agent_id or entry.type == "assistant"):
+            self._started.add(thread)
+            recorder.start()
         if isinstance(entry.message, _Message):
             if entry.type == "assistant":
                 self._response(entry.message, entry.uuid)
@@ -218,11 +220,6 @@ class _Reader:
         found = _REMOTE.fullmatch(address)
         if found and found["name"].lower() in re.split(r"[/\\]", (self._recorder.cwd or "").lower()):
             self._recorder.repository = f"https://{found['server']}/{found['owner']}/{found['name']}"
-
-    def _start(self) -> None:
-        if (thread := (self._recorder.session_id, self._recorder.agent_id)) not in self._started:
-            self._started.add(thread)
-            self._recorder.start()
 
     def _agent(self, line: _Line) -> str | None:
         if named := line.agent_id or self._own_agent:
@@ -272,9 +269,15 @@ class _Reader:
                 recorder.reply(message_id, words, is_final=message.stop_reason == "end_turn")
 
     def _tokens(self, message_id: str, model_name: str | None, tokens: _Tokens) -> None:
-        counts = msgspec.structs.astuple(tokens)[:4]
-        one_hour = tokens.cache_creation.ephemeral_1h_input_tokens if tokens.cache_creation else None
-        self._recorder.usage(message_id, model_name, *counts, one_hour=one_hour)
+        self._recorder.usage(
+            message_id,
+            model_name,
+            tokens.input_tokens,
+            tokens.output_tokens,
+            tokens.cache_creation_input_tokens,
+            tokens.cache_read_input_tokens,
+            one_hour=tokens.cache_creation.ephemeral_1h_input_tokens if tokens.cache_creation else None,
+        )
         requests = tokens.iterations or []
         for number, request in enumerate(requests):
             if request.type in _SIDE_REQUESTS:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -54,21 +54,21 @@ def parse_time(timestamp: object) -> datetime | None:
     return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
 
 
-class _OpenCall(NamedTuple):
+class _OpenCall(msgspec.Struct, gc=False):
     event: Event
     call: Call
     arguments: object
     started_at: datetime
 
 
-class _Reply(NamedTuple):
+class _Reply(msgspec.Struct, gc=False):
     message_id: str
     text: str
     position: tuple[datetime, str | None, str | None, str | None]  # time, line, folder and repository
     is_final: bool
 
 
-@dataclass
+@dataclass(slots=True)
 class Recorder:
     """A reader sets the public fields to where it is in the transcript, then says what it found there."""
 
@@ -229,8 +229,8 @@ class Recorder:
 
     def began(self, call_id: str) -> None:
         """The call starts to run only now: it was queued, or waited for permission."""
-        if opened := self._open.get(key := self._call_key(call_id)):
-            self._open[key] = opened._replace(started_at=self.at)
+        if opened := self._open.get(self._call_key(call_id)):
+            opened.started_at = self.at
 
     def tool_awaited(self, call_id: str) -> str | None:
         """The tool of a call that is waiting for its result."""
@@ -256,14 +256,14 @@ class Recorder:
                 del self._early[next(iter(self._early))]
 
     def _answer(self, opened: _OpenCall, result: Result) -> None:
-        event, call, arguments, started_at = opened
+        event, call = opened.event, opened.call
         text, call.is_error, call.job, call.is_pending, call.is_interrupt, late_results = result
         if late_results:
             call.late_results = late_results
-        elapsed = (self.at - started_at) // _MILLISECOND
+        elapsed = (self.at - opened.started_at) // _MILLISECOND
         call.duration_ms = elapsed if 0 < elapsed < 2**31 else None
         event.received_at = max(event.received_at, self.at)
-        trim_call(call, arguments, text)
+        trim_call(call, opened.arguments, text)
         jobs.recognise(call, text)
         if call.job or call.late_results:
             self._jobs[event.session_id].follow(call)
