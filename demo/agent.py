@@ -57,7 +57,7 @@ class Agent:
         self.cached, self.last_response_at = self.context, self.now
 
     def _write(self, kind, message, **fields):
-        self.now += timedelta(seconds=self.rng.randint(2, 12))
+        self.now += timedelta(seconds=self.rng.randint(4, 20) if kind == "assistant" else 0.1)
         line = {
             "type": kind,
             "sessionId": self.session_id,

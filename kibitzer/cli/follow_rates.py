@@ -2,7 +2,7 @@
 
 import click
 
-from kibitzer.analysis.wording import dollars, lift, percent, rate_and_interval, saved
+from kibitzer.analysis.wording import dollars, lift, percent, saved
 from kibitzer.cli.output import Row, counted, print_rows
 
 _TOO_FEW = "too few to tell"
@@ -32,11 +32,10 @@ def _print_given(rows: list[Row], by: str | None) -> None:
     headline = f"{counted(suggested, 'suggestion')} given: {followed:,} followed, {ignored:,} ignored{called_wrong}."
     click.secho(headline, bold=True)
     _print_cells([_given_cells(row, by) for row in sorted(rows, key=lambda row: row["reading"] == _TOO_FEW)])
-    click.echo(
-        "\nRates are of known outcomes, with 95% intervals. The base rate is how often it happens with no advice."
-    )
-    if any(row["reading"] == _TOO_FEW for row in rows):
-        click.echo("A lift, in points over the base rate, is shown once each side has 10 known outcomes.")
+    click.echo("\nRates are of known outcomes. The base rate is how often it happens with no advice.")
+    click.echo("Lift is in points over it, with a 95% interval, once each side has 10 outcomes.")
+    if any(row["reading"] != _TOO_FEW and row["compared_known"] != row["followed"] + row["ignored"] for row in rows):
+        click.echo("Compared is each agent's first advice; with a holdout, only what could have been withheld.")
     if any(row["base_rate"] is None for row in rows):
         click.echo("For a base rate, run `kibitzer import`, or set `holdout = 0.2` under [coach] in config.toml.")
 
@@ -68,17 +67,15 @@ def _name_cells(row: Row, by: str | None) -> Row:
 
 def _given_cells(row: Row, by: str | None) -> Row:
     has_reading = row["reading"] != _TOO_FEW
-    is_all_compared = row["compared_known"] == row["followed"] + row["ignored"]
+    known = row["followed"] + row["ignored"]
     return {
         **_name_cells(row, by),
         "given": row["suggested"],
-        "followed": row["followed"],
-        "ignored": row["ignored"],
         "wrong": row["wrong"] or None,
-        "follow rate": rate_and_interval(row, "follow"),
-        "compared": _out_of(row, "compared") if has_reading and not is_all_compared else None,
-        "base rate": f"{_out_of(row, 'base')}, {row['control']}" if row["base_known"] else None,
-        "lift": f"{lift(row)} {row['reading']}" if has_reading else None,
+        "followed": f"{percent(row['follow_rate'])} of {known:,}" if known else None,
+        "compared": _out_of(row, "compared") if has_reading and row["compared_known"] != known else None,
+        "base rate": _out_of(row, "base") if row["base_known"] else None,
+        "lift": f"{lift(row)} {row['reading']}, {row['control']}" if has_reading else None,
     }
 
 

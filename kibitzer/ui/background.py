@@ -23,7 +23,7 @@ class _Job:
         self.started_at = time.monotonic()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by finish()
         command = [sys.executable, "-P", "-m", "kibitzer.ui.jobs", *arguments]
-        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self._output)
+        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self._output, start_new_session=True)
 
     @property
     def is_running(self) -> bool:

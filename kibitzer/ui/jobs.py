@@ -1,7 +1,6 @@
 """The site's slow work, as a program: `backtest`, or `audit` with the statements that set its filters."""
 
 import sys
-from contextlib import suppress
 from functools import partial
 
 import msgspec
@@ -25,7 +24,6 @@ def main(job: str, filters: str = "") -> None:
 
 if __name__ == "__main__":
     try:
-        with suppress(KeyboardInterrupt):
-            main(*sys.argv[1:])
+        main(*sys.argv[1:])
     except KibitzerError as error:
         sys.exit(str(error))

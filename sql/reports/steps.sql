@@ -46,15 +46,15 @@ numbered AS (
     FROM happened LEFT JOIN subagents USING (agent_id)
 ),
 
--- The page that holds the advice given at `around`, or else the one asked for, or else the last.
-wanted AS (
-    SELECT
-        coalesce(getvariable('rows'), 200) AS size,
-        coalesce(
-            min(step) FILTER (kind = 'advice' AND happened_at = getvariable('around')::TIMESTAMP) - 1,
-            least(coalesce(getvariable('skip'), 0), max(step) - 1)
-        ) // size AS page
+-- The advice given at the time `around`, or else the first step from then on.
+sought AS (
+    SELECT arg_min(step, (kind <> 'advice' OR happened_at <> getvariable('around')::TIMESTAMP, step)) AS sought_step
     FROM numbered
+    WHERE happened_at >= getvariable('around')::TIMESTAMP
 )
 
-SELECT numbered.* FROM numbered JOIN wanted ON (step - 1) // size = page ORDER BY step;
+-- The page that holds that step, or else the one asked for, or else the last.
+SELECT numbered.*, step IS NOT DISTINCT FROM sought_step AS is_sought
+FROM numbered, sought, (SELECT coalesce(getvariable('rows'), 200) AS size)
+WHERE (step - 1) // size = coalesce(sought_step - 1, least(coalesce(getvariable('skip'), 0), of_all - 1)) // size
+ORDER BY step;
