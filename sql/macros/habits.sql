@@ -13,7 +13,8 @@ list_contains(tags, 'plan') AND list_contains(tags, 'ok') AND NOT regexp_matches
 CREATE TEMP MACRO routine_step(tags, steps) AS CASE
     WHEN NOT list_contains(tags, 'ok') OR list_contains(tags, 'failed') OR coalesce(len(steps), 0) = 0 THEN NULL
     WHEN list_has_any(tags, ['test', 'lint', 'build', 'check', 'format']) THEN CASE
-        WHEN list_has_all(['shell', 'ok', 'test', 'lint', 'build', 'check', 'format'], tags) THEN 'check'
+        WHEN NOT list_has_any(tags, ['edit', 'git', 'commit', 'push', 'install', 'run', 'read', 'search', 'poll'])
+            THEN 'check'
     END
     WHEN list_has_all(['git add'], [step.name FOR step IN steps]) THEN 'stage'
     WHEN list_has_all(['git push'], [step.name FOR step IN steps]) THEN 'push'
