@@ -13,6 +13,7 @@ from kibitzer.derive.classifier import Classifier
 from kibitzer.derive.rows import Moment
 from kibitzer.engine.due import is_due
 from kibitzer.engine.finding import Finding, Position
+from kibitzer.engine.live import MAX_CALLS_AS_JSON
 from kibitzer.engine.setup import Rule, Setup, SetupFor, Setups
 from kibitzer.engine.watchdog import OnStuck
 from kibitzer.home import Home
@@ -24,7 +25,6 @@ MAX_CALLS_IN_MEMORY = 30_000
 # How long a hook waits for memory. A pattern that has to go without is run at the next moment.
 START_WAIT_SECONDS = 0.12
 WAIT_SECONDS = 1.0
-_MAX_UNLOADED_CALLS = 50
 
 
 class LiveCoach:
@@ -90,8 +90,8 @@ class LiveCoach:
         runs, self._finder.runs = self._finder.runs, []
         if runs:
             session.record(*runs)
-        if self._stays and len(session.unloaded) > _MAX_UNLOADED_CALLS:
-            self._finder.load(session)
+        if self._stays:
+            self._finder.load(session, at_least=MAX_CALLS_AS_JSON)
 
     def prepare_for(self, session: Session) -> None:
         """Start recalling the project's history, so that it is there when a pattern needs it."""

@@ -7,11 +7,11 @@ from functools import partial
 from kibitzer import problems
 from kibitzer.coach.recall import Recaller, recaller
 from kibitzer.coach.session import Session
-from kibitzer.derive.rows import Moment, Rows
+from kibitzer.derive.rows import Moment, Rows, ToolCall
 from kibitzer.engine import message
 from kibitzer.engine.due import is_worth_running
 from kibitzer.engine.finding import Finding, Position
-from kibitzer.engine.live import LiveSandbox, Recalled
+from kibitzer.engine.live import MAX_CALLS_AS_JSON, LiveSandbox, Recalled
 from kibitzer.engine.sandbox import Compiled
 from kibitzer.engine.setup import Rule, Setup, put_aside
 from kibitzer.engine.watchdog import OnStuck, Runaway
@@ -47,12 +47,11 @@ class Finder:
             known |= self._recaller.recall(missing, session.id, project, session.timeline.started_at)
         return known
 
-    def load(self, session: Session) -> LiveSandbox:
-        self._sandbox = self._sandbox or LiveSandbox()
-        if session.unloaded:
-            self._sandbox.add_calls(Rows(session.unloaded).latest().tool_calls)
+    def load(self, session: Session, at_least: int = 1) -> None:
+        """Give the sandbox's table the calls that it lacks, if there are that many."""
+        if len(session.unloaded) >= at_least:
+            self._started().add_calls(Rows(session.unloaded).latest().tool_calls)
             session.unloaded = []
-        return self._sandbox
 
     def release(self, session: Session) -> None:
         keys = [key for key in self._recalled if key[0] == session.id]
@@ -67,10 +66,10 @@ class Finder:
         self, session: Session, setup: Setup, rule: Rule, moment: Moment, wait_until: float | None
     ) -> Finding | None:
         """A pattern that fails is reported and skipped; the others go on."""
-        self._sandbox = self._sandbox or LiveSandbox()
+        sandbox = self._started()
         started, finding, failed = time.perf_counter(), None, False
         try:
-            compiled = self._sandbox.compile(rule)
+            compiled = sandbox.compile(rule)
             if not is_worth_running(rule, moment, session.timeline.thread(moment.agent_id).calls, compiled.find.back):
                 return None
             self._recall(session, setup, compiled, moment.project, wait_until)
@@ -90,6 +89,18 @@ class Finder:
             self._reported.add(fault)
             problems.record(self._home, source, fault)
 
+    def _started(self) -> LiveSandbox:
+        self._sandbox = self._sandbox or LiveSandbox()
+        return self._sandbox
+
+    def _window(self, session: Session, moment: Moment, back: int) -> list[ToolCall] | None:
+        if min(back, moment.sequence_number) > MAX_CALLS_AS_JSON:
+            self.load(session)
+            return None
+        latest = session.timeline.thread(moment.agent_id).calls
+        later = latest[-1].sequence_number - moment.sequence_number if latest else 0
+        return latest[-back - later :][: -later or None]
+
     def _recall(
         self, session: Session, setup: Setup, compiled: Compiled, project: str | None, wait_until: float | None
     ) -> None:
@@ -99,7 +110,7 @@ class Finder:
                 recalled = future.result(wait_until and max(wait_until - time.monotonic(), 0))
             except TimeoutError:
                 raise NotRecalledYet from None
-            self.load(session).add_recalled(memory, recaller(session.id, project), recalled)
+            self._started().add_recalled(memory, recaller(session.id, project), recalled)
 
     def _run(self, session: Session, setup: Setup, rule: Rule, compiled: Compiled, moment: Moment) -> Finding | None:
         more: dict[str, object] = {"recaller": recaller(session.id, moment.project)}
@@ -107,7 +118,8 @@ class Finder:
             more["price"] = setup.prices.today(moment.model)
         if "instructions" in compiled.find.columns:
             more["instructions"] = instructions_in(session.timeline.root)
-        hit = self.load(session).find(compiled, moment, more, partial(self._give_up_on, rule))
+        window = self._window(session, moment, compiled.find.back)
+        hit = self._started().find(compiled, moment, more, window, partial(self._give_up_on, rule))
         pacing = session.pacing[moment.agent_id]
         finding = hit and pacing.finding(rule, Position.of(moment), hit.json, hit.is_new, compiled.find.back)
         if not hit or not finding:

@@ -1,7 +1,7 @@
 """A pattern at one moment.
 
-The running sessions' calls stay in a table, and each pattern is prepared once. With the optimizer off DuckDB
-keeps the plan, which makes a run four to five times faster than planning it each time.
+Each pattern is prepared once. With the optimizer off DuckDB keeps the plan, which makes a run four to five times
+faster than planning it each time. A short window is handed over as JSON. A long thread's calls stay in a table.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -17,6 +17,8 @@ from kibitzer.engine.sandbox import Compiled, Hit, Sandbox, recalled_ctes, recal
 from kibitzer.engine.watchdog import OnStuck
 
 TIME_LIMIT_SECONDS = 0.3
+# Up to here, handing over a few columns is quicker than inserting the new calls with all of theirs.
+MAX_CALLS_AS_JSON = 200
 _CALLS_PER_INSERT = 500
 # Deleted rows keep their memory, and are still scanned, until the table is rebuilt.
 _MAX_DELETED_CALLS = 5000
@@ -35,7 +37,7 @@ class LiveSandbox(Sandbox):
         connection.execute("SET enable_optimizer = false")
         super().__init__(connection)
         self._prepared: dict[str, str] = {}
-        self._queries: dict[Compiled, str] = {}
+        self._queries: dict[tuple[Compiled, bool], str] = {}
         self._last_calls: dict[int, int] = {}
         self._deleted = 0
         self._recallers: dict[str, set[int]] = {}
@@ -73,14 +75,25 @@ class LiveSandbox(Sandbox):
             self._prepared.clear()
             self._deleted = 0
 
-    def find(self, pattern: Compiled, moment: Moment, more: Mapping[str, object], on_stuck: OnStuck) -> Hit | None:
-        """`more` holds the moment's columns that are not stored."""
+    def find(
+        self,
+        pattern: Compiled,
+        moment: Moment,
+        more: Mapping[str, object],
+        window: Sequence[ToolCall] | None,
+        on_stuck: OnStuck,
+    ) -> Hit | None:
+        """`more` holds the moment's columns that are not stored. With no `window`, the calls must have been added."""
         row = msgspec.json.encode([msgspec.structs.asdict(moment) | dict(more)]).decode()
-        if pattern not in self._queries:
-            self._queries[pattern] = _query(pattern)
+        if (key := (pattern, window is None)) not in self._queries:
+            self._queries[key] = _query(*key)
+        if window is None:
+            calls = f"{moment.thread}"
+        else:
+            columns = relations.call_columns(pattern.find.columns)
+            calls = msgspec.json.encode([{name: getattr(call, name) for name in columns} for call in window]).decode()
         with self.guarded(TIME_LIMIT_SECONDS, on_stuck):
-            oldest = moment.sequence_number - pattern.find.back
-            found = self._execute(self._queries[pattern], row, moment.thread, oldest)
+            found = self._execute(self._queries[key], row, calls)
         return Hit(*found[0]) if found else None
 
     def _delete(self, condition: str, count: int) -> None:
@@ -96,16 +109,15 @@ class LiveSandbox(Sandbox):
         return self.connection.execute(f"EXECUTE {self._prepared[statement]}({values})").fetchall()
 
 
-def _query(pattern: Compiled) -> str:
+def _query(pattern: Compiled, is_from_table: bool) -> str:
     named = pattern.find.columns
     moment_types = {name: relations.MOMENT_TYPES[name] for name in relations.moment_columns(named)}
+    call_types = {name: relations.CALL_TYPES[name] for name in relations.call_columns(named)}
+    stored = f"SELECT {', '.join(call_types)} FROM memory.tool_calls WHERE thread = $2::VARCHAR::BIGINT"
     given = [
         f"all_moments AS NOT MATERIALIZED ({tables.from_json('$1', moment_types)})",
-        f"_here AS (SELECT {relations.ANCHOR_COLUMNS} FROM all_moments)",
-        f"""tool_calls AS (
-            SELECT {", ".join(relations.call_columns(named))} FROM memory.tool_calls
-            WHERE thread = $2::VARCHAR::BIGINT AND sequence_number > $3::VARCHAR::BIGINT
-        )""",
+        f"_here AS NOT MATERIALIZED (SELECT {relations.ANCHOR_COLUMNS} FROM all_moments)",
+        f"tool_calls AS ({stored if is_from_table else tables.from_json('$2', call_types)})",
         *recalled_ctes(pattern.memories),
     ]
     return f"WITH {', '.join(given)} {pattern.hit_sql('FROM _here')}"

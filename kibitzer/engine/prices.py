@@ -1,6 +1,8 @@
 """What a model's tokens cost: the list that `genai-prices` bundles, under the user's own prices. Nothing is fetched."""
 
 import importlib.util
+import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache
@@ -48,6 +50,7 @@ class Period(msgspec.Struct):
 
 class Prices:
     def __init__(self, home: Home, settings: Settings) -> None:
+        self._home = home
         self._own: dict[str, dict[str, float]] = settings["prices"]
         # Loading the list takes a quarter of a second, so each model is looked up once.
         self._path = home.cache / f"prices-{_list_version()}.json"
@@ -55,8 +58,7 @@ class Prices:
         self.source = digest(_list_version(), self._own)
 
     def periods(self, model: str) -> list[Period]:
-        if model not in self._listed and self._path.exists():
-            self._listed |= msgspec.json.decode(self._path.read_bytes(), type=dict[str, list[Period]])
+        self._read(model)
         if model not in self._listed:
             self._listed[model] = list(_look_up(model)) or [Period()]
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -66,8 +68,17 @@ class Prices:
 
     def today(self, model: str | None) -> Price | None:
         """For a context of ordinary size."""
+        if not model:
+            return None
+        if not self._read(model):  # in a process of its own, or the list would stay in the runner's memory
+            subprocess.run([sys.executable, "-EP", "-m", __name__, str(self._home.data), model], check=False)
         now = datetime.now(UTC).replace(tzinfo=None)
-        return next((each.price for each in self.periods(model) if now < each.valid_until), None) if model else None
+        return next((each.price for each in self.periods(model) if now < each.valid_until), None)
+
+    def _read(self, model: str) -> bool:
+        if model not in self._listed and self._path.exists():
+            self._listed |= msgspec.json.decode(self._path.read_bytes(), type=dict[str, list[Period]])
+        return model in self._listed
 
     def rows(self, models: Iterable[str]) -> Iterator[dict[str, Any]]:
         """For the table `prices`."""
@@ -108,3 +119,7 @@ def _look_up(model: str) -> Iterator[Period]:
 def _at_size(amount: Any, above: int) -> float:
     reached = [tier.price for tier in getattr(amount, "tiers", []) if tier.start <= above]
     return float(reached[-1] if reached else getattr(amount, "base", amount))
+
+
+if __name__ == "__main__":
+    Prices(Home.locate(sys.argv[1]), Settings()).periods(sys.argv[2])

@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 import duckdb
 
+from kibitzer.bundle import sql
 from kibitzer.derive.classifier import known_actions
 from kibitzer.derive.state import MAX_WINDOW
 from kibitzer.engine.pattern import known_tags
@@ -93,7 +94,7 @@ class Compiler:
         """Those that any statements recall, which need not be fit for a pattern."""
         trees = [self._tree(statement.query) for statement in self._connection.extract_statements(text)]
         calls = [node for node in _every_node(trees) if node.get("type") == "TABLE_FUNCTION"]
-        bodies = {self._shorthands.get(_function_name(node)) for node in calls}
+        bodies = {_shorthands().get(_function_name(node)) for node in calls}
         named = {_memory_name(node["function"]) for node in calls if _function_name(node) == "recall"}
         return named.union(*(self.memories_in(body) for body in bodies if body))
 
@@ -120,17 +121,15 @@ class Compiler:
         for name in {_function_name(node) for node in nodes if node.get("type") == "TABLE_FUNCTION"}:
             if name in role.functions or name in _ROW_MAKERS:
                 continue
-            if name not in self._shorthands or role is not PATTERN:
+            if name not in _shorthands() or role is not PATTERN:
                 raise KibitzerError(f"{name}() is not allowed here; this query may read {_readable(role)}")
-            yield from self._with_macros(self._checked(self._shorthands[name], role), role)
+            yield from self._with_macros(self._checked(_shorthands()[name], role), role)
 
-    @cached_property
-    def _shorthands(self) -> dict[str, str]:
-        query = (
-            "SELECT function_name, macro_definition FROM duckdb_functions() WHERE NOT internal AND function_type = ?"
-        )
-        macros = self._connection.execute(query, ["table_macro"]).fetchall()
-        return {name: body for name, body in macros if name not in (*PATTERN.functions, *SAVES.functions)}
+
+@cache
+def _shorthands() -> dict[str, str]:
+    """The bodies of macros such as usual_checks(). Asking DuckDB would cost the runner 15 ms and megabytes."""
+    return dict(re.findall(r"(?s)CREATE TEMP MACRO (\w+)\(\) AS TABLE(.*?);", sql("macros/recall")))
 
 
 def _bare(statement: str) -> str:
