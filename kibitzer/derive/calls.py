@@ -1,12 +1,12 @@
 """A turn's calls as rows of `tool_calls`."""
 
-from typing import Any
+from operator import attrgetter
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from kibitzer.bundle import vocabulary
 from kibitzer.derive.classifier import Classifier
-from kibitzer.derive.rows import ToolCall
+from kibitzer.derive.rows import Situation, ToolCall
 from kibitzer.derive.shell_calls import leaves_a_check_running
 from kibitzer.derive.state import MAX_WINDOW, Thread
 from kibitzer.derive.turns import Turn
@@ -14,12 +14,13 @@ from kibitzer.sources import events, outcomes
 from kibitzer.sources.events import Call, Event
 
 _PROMPT_CHARS = 300
+_INPUT_AND_OUTPUT = attrgetter("input_hash", "output_hash")
 # Words of failure in what these print are not their own.
 _PRINTS_FILES = frozenset({"read", "search", "git", "poll"})
 
 
 def add_calls(
-    turn: Turn, thread: Thread, situation: dict[str, Any], classifier: Classifier, root: str | None
+    turn: Turn, thread: Thread, situation: Situation, classifier: Classifier, root: str | None
 ) -> list[ToolCall]:
     turn_number = _turn_number(thread, turn.event)
     for call in turn.calls:
@@ -68,10 +69,9 @@ def _turn_number(thread: Thread, event: Event) -> int:
     return latest.turn_number + 1
 
 
-def _row(call: Call, event: Event, thread: Thread, turn_number: int, situation: dict[str, Any]) -> ToolCall:
+def _row(call: Call, event: Event, thread: Thread, turn_number: int, situation: Situation) -> ToolCall:
     row = ToolCall(
-        **situation,
-        prompt=thread.prompt and thread.prompt[:_PROMPT_CHARS],
+        *astuple(situation),
         sequence_number=thread.calls[-1].sequence_number + 1 if thread.calls else 1,
         turn_number=turn_number,
         tool_use_id=call.tool_use_id,
@@ -87,6 +87,7 @@ def _row(call: Call, event: Event, thread: Thread, turn_number: int, situation: 
         output_chars=call.response_chars,
         waited_ms=call.waited_ms,
     )
+    row.prompt = thread.prompt and thread.prompt[:_PROMPT_CHARS]
     if change := call.change:
         row.changed_lines, row.added_text, row.removed_text = change.lines, change.added, change.removed
         row.renamed_from, row.renamed_to = change.renamed_from, change.renamed_to
@@ -100,13 +101,19 @@ def _tags(row: ToolCall, earlier: list[ToolCall]) -> list[str]:
     """The words that a pattern's `due`, `skip_unless` and calls_since() can name."""
     rules = vocabulary("situation")["tags"]
     latest = earlier[-rules["repeat_within"] :]
-    facts = {
-        "failed": row.failed,
-        "file_tool": "shell" not in row.actions and any(action in rules["file_tool"] for action in row.actions),
-        "rename": row.renamed_from,
-        "stale_import": row.imports,
-        "repeat": any(row.input_hash == each.input_hash and row.output_hash == each.output_hash for each in latest),
-        "mode": row.mode_switches != (latest[-1].mode_switches if latest else 0),
-        "compacted": row.context_number != (latest[-1].context_number if latest else 1),
-    }
-    return [*row.actions, row.outcome, *(name for name, holds in facts.items() if holds)]
+    tags = [*row.actions, row.outcome]
+    if row.failed:
+        tags.append("failed")
+    if "shell" not in row.actions and not set(row.actions).isdisjoint(rules["file_tool"]):
+        tags.append("file_tool")
+    if row.renamed_from:
+        tags.append("rename")
+    if row.imports:
+        tags.append("stale_import")
+    if (row.input_hash, row.output_hash) in map(_INPUT_AND_OUTPUT, latest):
+        tags.append("repeat")
+    if row.mode_switches != (latest[-1].mode_switches if latest else 0):
+        tags.append("mode")
+    if row.context_number != (latest[-1].context_number if latest else 1):
+        tags.append("compacted")
+    return tags

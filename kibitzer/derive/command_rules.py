@@ -50,8 +50,8 @@ class _Rule(NamedTuple):
     def matches(self, command: Command) -> bool:
         return (
             len(self.operands) <= len(command.operands)
-            and all(map(_is_one_of, command.operands, self.operands))
-            and all(any(_is_one_of(given, option) for given in command.options) for option in self.options)
+            and all(map(re.Pattern.match, map(_glob, self.operands), command.operands))
+            and all(any(map(_glob(option).match, command.options)) for option in self.options)
         )
 
 

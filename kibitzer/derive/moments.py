@@ -1,10 +1,11 @@
 """The points at which the agent or the person can be told something."""
 
 from functools import cache
-from typing import Any
+
+from msgspec.structs import astuple
 
 from kibitzer.bundle import vocabulary
-from kibitzer.derive.rows import Kind, Listener, Moment
+from kibitzer.derive.rows import Kind, Listener, Moment, Situation
 from kibitzer.derive.state import Thread, is_compaction
 from kibitzer.sources import events
 from kibitzer.sources.events import Event
@@ -27,7 +28,7 @@ def owes_a_start(thread: Thread) -> bool:
     return thread.context_number > max(thread.started_context, 1)
 
 
-def after_turn(event: Event, thread: Thread, situation: dict[str, Any]) -> Moment:
+def after_turn(event: Event, thread: Thread, situation: Situation) -> Moment:
     """It covers every call since the last such moment, since not every turn has one."""
     tags: set[str] = set()
     new_calls = 0
@@ -44,7 +45,7 @@ def after_turn(event: Event, thread: Thread, situation: dict[str, Any]) -> Momen
     return moment
 
 
-def between_turns(kind: Kind, event: Event, thread: Thread, situation: dict[str, Any]) -> Moment:
+def between_turns(kind: Kind, event: Event, thread: Thread, situation: Situation) -> Moment:
     payload = event.payload
     moment = _next_moment(kind, event, thread, situation)
     moment.prompt, moment.last_reply, moment.background_jobs = thread.prompt, thread.last_reply, payload.background_jobs
@@ -57,18 +58,18 @@ def between_turns(kind: Kind, event: Event, thread: Thread, situation: dict[str,
     return moment
 
 
-def unheard_start(event: Event, thread: Thread, situation: dict[str, Any]) -> Moment:
+def unheard_start(event: Event, thread: Thread, situation: Situation) -> Moment:
     """Some hosts send no start after a compaction. What is found there is said at the next moment."""
     moment = between_turns("session_start", event, thread, situation)
     moment.listeners = []
     return moment
 
 
-def _next_moment(kind: Kind, event: Event, thread: Thread, situation: dict[str, Any]) -> Moment:
+def _next_moment(kind: Kind, event: Event, thread: Thread, situation: Situation) -> Moment:
     thread.moments += 1
     latest = thread.calls[-1] if thread.calls else None
     return Moment(
-        **situation,
+        *astuple(situation),
         moment_number=thread.moments,
         moment=kind,
         happened_at=event.received_at,

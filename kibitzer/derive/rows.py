@@ -12,8 +12,8 @@ Kind = Literal["session_start", "prompt", "after_turn", "stop"]
 Listener = Literal["agent", "person"]
 
 
-class Situation(Struct, kw_only=True, omit_defaults=True, gc=False):
-    """Where a thread stands. Calls and moments both record it."""
+class Situation(Struct, omit_defaults=True, gc=False):
+    """Where a thread stands. Calls and moments both record it, and take it by position, which is faster."""
 
     session_id: str
     agent_id: str | None

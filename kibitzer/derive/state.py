@@ -1,13 +1,12 @@
 """What is true of a session and its threads after the events so far. It can be saved, and taken up again."""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec import Struct, field
 
 from kibitzer.bundle import vocabulary
 from kibitzer.derive.classifier import Classifier
-from kibitzer.derive.rows import ToolCall, thread_key
+from kibitzer.derive.rows import Situation, ToolCall, thread_key
 from kibitzer.sources import events
 from kibitzer.sources.events import Call, Event, Payload, Workspace
 from kibitzer.sources.jobs import Jobs
@@ -118,31 +117,31 @@ class SessionState(Struct):
         if chosen_mode:
             self._switch(chosen_mode)
 
-    def situation(self, thread: Thread, classifier: Classifier) -> dict[str, Any]:
-        """The fields of `Situation`, but for the prompt."""
+    def situation(self, thread: Thread, classifier: Classifier) -> Situation:
+        """Without the prompt, of which calls and moments keep different amounts."""
         workspace = self.workspace
-        return {
-            "session_id": self.session_id,
-            "agent_id": thread.agent_id,
-            "thread": thread.key,
-            "prompt_number": thread.prompt_number,
-            "context_number": thread.context_number,
-            "host": self.host,
-            "model": thread.model,
-            "mode": self.mode_of(thread),
-            "mode_switches": self.mode_switches,
-            "project": self.project,
-            "open_todos": thread.open_todos,
-            "offers": self._offers(thread, classifier),
-            "permission_mode": thread.permission_mode,
-            "context_tokens": thread.context_tokens,
-            "declared_test_command": workspace.test_command,
-            "has_commit_hook": workspace.has_commit_hook or None,
-            "outside_check_at": workspace.outside_check_at,
-            "outside_failure": workspace.outside_failure,
-            "git_branch": thread.git_branch or workspace.git_branch,
-            "git_dirty": workspace.git_dirty,
-        }
+        return Situation(
+            session_id=self.session_id,
+            agent_id=thread.agent_id,
+            thread=thread.key,
+            prompt_number=thread.prompt_number,
+            context_number=thread.context_number,
+            host=self.host,
+            model=thread.model,
+            mode=self.mode_of(thread),
+            mode_switches=self.mode_switches,
+            project=self.project,
+            open_todos=thread.open_todos,
+            offers=self._offers(thread, classifier),
+            permission_mode=thread.permission_mode,
+            context_tokens=thread.context_tokens,
+            declared_test_command=workspace.test_command,
+            has_commit_hook=workspace.has_commit_hook or None,
+            outside_check_at=workspace.outside_check_at,
+            outside_failure=workspace.outside_failure,
+            git_branch=thread.git_branch or workspace.git_branch,
+            git_dirty=workspace.git_dirty,
+        )
 
     def _note_prompt(self, payload: Payload, thread: Thread) -> None:
         machine_prompts = tuple(vocabulary("situation")["session"]["machine_prompts"])

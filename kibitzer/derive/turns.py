@@ -89,15 +89,13 @@ def _single(state: SessionState, event: Event, thread: Thread) -> Turn | None:
 
 def _batch(event: Event, thread: Thread) -> Turn | None:
     calls = {call.tool_use_id: call for call in event.payload.tool_calls}
-    # Calls that were each numbered as a turn are numbered again, together.
-    singles = _take_back(thread, calls.keys())
-    singles |= {key: thread.waiting.pop(key).payload for key in calls.keys() & thread.waiting.keys()}
-    thread.unbatched.clear()
-    new = [
-        completed(call, singles[key]) if key in singles else call
-        for key, call in calls.items()
-        if key not in thread.numbered
-    ]
+    if thread.unbatched or thread.waiting:
+        # Calls that were each numbered as a turn are numbered again, together.
+        singles = _take_back(thread, calls.keys())
+        singles |= {key: thread.waiting.pop(key).payload for key in calls.keys() & thread.waiting.keys()}
+        thread.unbatched.clear()
+        calls |= {key: completed(calls[key], single) for key, single in singles.items()}
+    new = [call for key, call in calls.items() if key not in thread.numbered]
     return Turn(event, new, heard=not event.payload.mute) if new else None
 
 
