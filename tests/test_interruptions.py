@@ -111,6 +111,7 @@ def test_a_killed_import_leaves_the_old_state_or_the_new_and_no_staged_files(mac
     worked(machine, "new", "/work/app.worktrees/fix")
     old, found = stored(machine), []
     for _ in after_each_kill(machine, "import"):
+        machine.run("sql", "SELECT 1")  # prices and memories are filled in by whichever command comes next
         found.append(stored(machine))
         assert found[-1] in (old, found[0])
         machine.run("import")
