@@ -1,65 +1,76 @@
 -- summary = "Context that was paid for again because the prompt cache had lost it, by cause."
 
-WITH turns AS (
+-- Only numbers go through the window, which is most of the work.
+WITH turns AS MATERIALIZED (
     SELECT
-        project, host, session_id, agent_id, conversation, responded_at, model, context_tokens, cache_read_tokens,
-        miss_price, cache_read_price,
-        coalesce(cache_write_1h_tokens, 0) > 0 AS lasts_an_hour,
-        lag((context_tokens, responded_at, model, message_id)) OVER (PARTITION BY conversation ORDER BY responded_at)
-            AS before
+        conversation, hash(session_id, message_id) AS turn, responded_at, hash(model) AS model_key,
+        context_tokens, cache_read_tokens,
+        (cache_write_tokens - coalesce(cache_write_1h_tokens, 0)) * (cache_write_1h_price - cache_write_price) / 1e6
+            AS surcharge
     FROM conversation_turns()
-    -- A context that has shrunk was compacted or rewound, and is a new one.
-    QUALIFY least(before[1], context_tokens) - cache_read_tokens > 10000 AND context_tokens > 0.8 * before[1]
-        AND in_scope(project, responded_at)
 ),
 
-conversations AS (
-    SELECT conversation, arg_min(context_tokens, responded_at) AS opening
-    FROM conversation_turns()
+conversations AS MATERIALIZED (
+    SELECT
+        conversation,
+        least(arg_min(context_tokens, responded_at), 45000) AS opening,
+        max(cache_read_tokens) > 0 AS has_cache,
+        sum(surcharge) FILTER (in_scope(NULL, responded_at) IS NOT false) AS surcharge
+    FROM turns
     GROUP BY conversation
-    -- Where nothing was ever read from a cache, there was none to lose.
-    HAVING max(cache_read_tokens) > 0
 ),
 
-misses AS (
+drops AS (
     SELECT
-        *,
-        epoch(responded_at - before[2]) / 60 AS minutes,
+        turn,
+        lag(context_tokens) OVER in_order AS before,
+        epoch(responded_at - lag(responded_at) OVER in_order) / 60 AS minutes,
+        model_key <> lag(model_key) OVER in_order AS changed_model,
+        lag(turn) OVER in_order AS previous_turn
+    FROM turns
+    WINDOW in_order AS (PARTITION BY conversation ORDER BY responded_at)
+    -- A context that has shrunk was compacted or rewound, and is a new one.
+    QUALIFY least(before, context_tokens) - cache_read_tokens > 10000 AND context_tokens > 0.8 * before
+),
+
+misses AS MATERIALIZED (
+    SELECT
+        project, host, session_id, responded_at, model, minutes,
         CASE
             WHEN minutes > 60 OR (minutes > 5 AND host <> 'claude') THEN 'break'
-            WHEN model <> before[3] THEN 'model'
-            WHEN minutes > 5 AND NOT lasts_an_hour THEN if(agent_id IS NULL, 'pause', 'subagent pause')
+            WHEN changed_model THEN 'model'
+            WHEN minutes > 5 AND coalesce(cache_write_1h_tokens, 0) = 0
+                THEN if(agent_id IS NULL, 'pause', 'subagent pause')
             WHEN loaded_a_tool THEN 'tool'
             ELSE 'other'
         END AS cause,
         -- After a break, even a new session has to send its opening context again.
-        least(before[1], context_tokens) - greatest(cache_read_tokens, if(cause = 'break', least(opening, 45000), 0)) AS lost,
-        lost * (miss_price - cache_read_price) / 1e6 AS dollars
-    FROM turns
+        least(before, context_tokens) - greatest(cache_read_tokens, if(cause = 'break', opening, 0)) AS lost,
+        lost * (miss_price - cache_read_price) / 1e6 AS dollars,
+        lost * (cache_write_1h_price - cache_write_price) / 1e6 AS spared_surcharge
+    FROM conversation_turns()
+    JOIN drops ON turn = hash(session_id, message_id)
     JOIN conversations USING (conversation)
     LEFT JOIN (
-        SELECT DISTINCT session_id AS loader, message_id, true AS loaded_a_tool FROM tool_calls WHERE tool_name = 'ToolSearch'
-    ) ON loader = session_id AND message_id = before[4]
-    WHERE lost > 10000
+        SELECT DISTINCT hash(session_id, message_id) AS previous_turn, true AS loaded_a_tool
+        FROM tool_calls
+        WHERE tool_name = 'ToolSearch'
+    ) USING (previous_turn)
+    WHERE has_cache AND lost > 10000 AND in_scope(project, responded_at)
 ),
 
 -- A cache that lasts an hour makes every write dearer, so it is advised only where the pauses cost more than that.
 dearer_writes AS (
-    SELECT
-        project,
-        if(agent_id IS NULL, 'pause', 'subagent pause') AS cause,
-        sum(
-            (cache_write_tokens - coalesce(cache_write_1h_tokens, 0)) * (cache_write_1h_price - cache_write_price)
-        ) / 1e6 AS surcharge,
-        max((cache_write_1h_price - cache_write_price) / nullif(cache_write_price - cache_read_price, 0)) AS markup
-    FROM conversation_turns()
-    WHERE host = 'claude' AND in_scope(project, responded_at)
+    SELECT project, if(agent_id IS NULL, 'pause', 'subagent pause') AS cause, sum(surcharge) AS surcharge
+    FROM (SELECT DISTINCT session_id, agent_id FROM model_turns)
+    JOIN conversations ON conversation = hash(session_id, agent_id)
+    JOIN sessions USING (session_id)
+    WHERE host = 'claude'
     GROUP BY ALL
 ),
 
 pauses AS (
-    -- What is no longer lost is not written again, at either price.
-    SELECT project, cause, sum(dollars) * (1 + any_value(markup)) - any_value(surcharge) AS gain
+    SELECT project, cause, sum(dollars + spared_surcharge) - any_value(surcharge) AS gain
     FROM misses JOIN dearer_writes USING (project, cause)
     GROUP BY ALL
     HAVING gain > 0
@@ -104,8 +115,9 @@ SELECT
     worst.session_id,
     worst.at AS happened_at,
     CASE
-        WHEN reason = 'break'
-            THEN format('Run {} before a break, or start a new session after it.', if(host = 'gemini', '/compress', '/compact'))
+        WHEN reason = 'break' THEN format(
+            'Run {} before a break, or start a new session after it.', if(host = 'gemini', '/compress', '/compact')
+        )
         WHEN reason = 'model' THEN 'Choose the model with /model when a session starts, and keep it.'
         WHEN reason = 'pause' THEN 'Set "promptCacheTtl": "1h" in ~/.claude/settings.json.'
         WHEN reason = 'subagent pause' THEN 'Set "subagentPromptCacheTtl": "1h" in ~/.claude/settings.json.'

@@ -14,7 +14,8 @@ SELECT
         ELSE input_price
     END AS miss_price
 FROM priced_turns JOIN sessions USING (session_id)
-WHERE is_turn AND context_tokens > 0;
+-- Whole conversations, since a turn is judged by those before it. Only the choice of projects applies here.
+WHERE is_turn AND context_tokens > 0 AND in_scope(project, NULL) IS NOT false;
 
 -- For each agent whose context passed `at_tokens`: what compacting there, every time, would have saved.
 -- It is negative if the work ended before the compaction had paid for itself.
@@ -31,12 +32,12 @@ turns AS (
     SELECT
         *,
         -- The first turn past the limit is sent whole, and the compaction comes after it.
-        greatest(least(lag(context_tokens, 1, 0) OVER in_order, context_tokens) - kept, 0) // (at_tokens - kept) AS compactions,
-        greatest(least(lag(context_tokens, 2, 0) OVER in_order, context_tokens) - kept, 0) // (at_tokens - kept) AS before,
-        compactions * (at_tokens - kept) AS dropped,
+        greatest(least(lag(context_tokens, 1, 0) OVER in_order, context_tokens) - kept, 0) // room AS compactions,
+        greatest(least(lag(context_tokens, 2, 0) OVER in_order, context_tokens) - kept, 0) // room AS before,
+        compactions * room AS dropped,
         greatest(compactions - before, 0) AS new_compactions,
         at_tokens + 3 * kept AS reread
-    FROM conversation_turns() JOIN large USING (conversation)
+    FROM conversation_turns() JOIN (SELECT *, at_tokens - kept AS room FROM large) USING (conversation)
     WINDOW in_order AS (PARTITION BY conversation ORDER BY responded_at)
 )
 
@@ -61,58 +62,69 @@ GROUP BY project, host, session_id, conversation;
 -- Each turn that could have gone with another, under the name of the pattern that speaks to that habit.
 -- A merged turn saves its resent context, at the cache-read price.
 CREATE TEMP MACRO needless_turns() AS TABLE
-WITH calls AS MATERIALIZED (
+WITH turns AS MATERIALIZED (
     SELECT
-        thread, turn_number, prompt_number, sequence_number, project, host, session_id, model, called_at, context_tokens,
+        thread,
+        turn_number,
+        min(prompt_number) AS prompt_number,
+        min(sequence_number) AS sequence_number,
         CASE
-            WHEN is_plain_edit(tags) THEN 'edit'
-            WHEN is_todo_update(tags, tool_name) THEN 'todo'
-            WHEN list_has_any(tags, ['git', 'commit', 'push', 'test', 'lint', 'build', 'check', 'format'])
-                THEN routine_step(tags, steps)
-        END AS kind,
-        CASE kind WHEN 'edit' THEN parse_filename(path) WHEN 'todo' THEN tool_name ELSE steps[-1].name END AS subject
+            WHEN bool_and(is_plain_edit(tags)) THEN 'edit'
+            WHEN bool_and(is_todo_update(tags, tool_name)) THEN 'todo'
+            -- routine_step() is slow, so it is asked only about pairs of these.
+            WHEN count(*) = 1 AND bool_and(
+                list_contains(tags, 'shell') AND NOT list_contains(tags, 'read') AND NOT list_contains(tags, 'search')
+                AND NOT list_contains(tags, 'poll') AND NOT list_contains(tags, 'run')
+            ) THEN 'step'
+        END AS kind
     FROM tool_calls
-    WHERE kind IS NOT NULL AND in_scope(project, called_at)
+    WHERE in_scope(project, called_at)
+    GROUP BY thread, turn_number
+    HAVING kind IS NOT NULL
 ),
 
--- A turn is of a kind only if all its calls are.
-turns AS MATERIALIZED (
-    FROM calls
-    JOIN (SELECT thread, turn_number, kind, min(sequence_number) AS sequence_number, count(*) AS size FROM calls GROUP BY ALL)
-        USING (thread, turn_number, kind, sequence_number)
-    JOIN (
-        SELECT thread, turn_number, count(*) AS size
-        FROM tool_calls SEMI JOIN calls USING (thread, turn_number)
-        GROUP BY ALL
-    ) USING (thread, turn_number, size)
+repeats AS MATERIALIZED (
+    FROM turns SEMI JOIN (SELECT thread, turn_number + 1 AS turn_number, prompt_number, kind FROM turns)
+        USING (thread, turn_number, prompt_number, kind)
+),
+
+routine AS MATERIALIZED (
+    SELECT thread, sequence_number, routine_step(tags, steps) AS step, steps[-1].name AS name
+    FROM tool_calls SEMI JOIN (
+        SELECT thread, unnest([sequence_number - 1, sequence_number]) AS sequence_number FROM repeats WHERE kind = 'step'
+    ) USING (thread, sequence_number)
+),
+
+needless AS (
+    SELECT thread, sequence_number, 'one_edit_per_turn' AS habit FROM repeats WHERE kind = 'edit'
+    UNION ALL BY NAME
+    SELECT thread, sequence_number, 'lone_todo_update' AS habit FROM turns WHERE kind = 'todo'
+    UNION ALL BY NAME
+    SELECT later.thread, later.sequence_number, 'one_step_per_turn' AS habit, [earlier.name, later.name] AS names
+    FROM (FROM routine SEMI JOIN repeats USING (thread, sequence_number)) AS later
+    JOIN routine AS earlier ON earlier.thread = later.thread AND earlier.sequence_number + 1 = later.sequence_number
+    -- The same program again is a wider run or another filter, chosen after seeing the first.
+    WHERE if(earlier.name <> later.name, could_be_joined(earlier.step, later.step), false)
 )
 
 SELECT
-    CASE
-        WHEN turn.kind = 'todo' THEN 'lone_todo_update'
-        WHEN turn.kind = 'edit' AND earlier.kind = 'edit' THEN 'one_edit_per_turn'
-        -- The same program again is a wider run or another filter, chosen after seeing the first.
-        WHEN could_be_joined(earlier.kind, turn.kind) AND earlier.subject <> turn.subject
-            AND turn.size = 1 AND earlier.size = 1 THEN 'one_step_per_turn'
-    END AS habit,
-    turn.project,
-    turn.host,
-    turn.session_id,
-    turn.thread,
-    turn.turn_number,
-    turn.prompt_number,
-    turn.called_at,
-    turn.subject,
-    earlier.subject AS earlier_subject,
-    turn.context_tokens AS tokens,
-    turn.context_tokens * cache_read_price / 1e6 AS dollars
-FROM turns AS turn
-LEFT JOIN turns AS earlier ON earlier.thread = turn.thread AND earlier.turn_number + 1 = turn.turn_number
-    AND earlier.prompt_number = turn.prompt_number
-LEFT JOIN prices ON prices.model = turn.model
-    AND turn.called_at >= valid_from AND turn.called_at < valid_until
-    AND turn.context_tokens > above_tokens AND turn.context_tokens <= up_to_tokens
-WHERE habit IS NOT NULL;
+    habit,
+    project,
+    host,
+    session_id,
+    thread,
+    turn_number,
+    prompt_number,
+    called_at,
+    coalesce(names[2], parse_filename(path), tool_name) AS subject,
+    names[1] AS earlier_subject,
+    context_tokens AS tokens,
+    context_tokens * cache_read_price / 1e6 AS dollars
+FROM needless
+JOIN tool_calls USING (thread, sequence_number)
+LEFT JOIN prices ON prices.model = tool_calls.model
+    AND called_at >= valid_from AND called_at < valid_until
+    AND context_tokens > above_tokens AND context_tokens <= up_to_tokens;
 
 -- Each stumble of sql/memory/stumbles.sql. A turn that held nothing else is gone, with its resent context and its
 -- output; it is charged to its first stumble. For the others, tokens and dollars are NULL.
