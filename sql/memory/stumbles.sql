@@ -356,37 +356,37 @@ since AS (
     GROUP BY ALL
 ),
 
-shell_troubles (name, trouble, advice, complaint, said) AS (
+shell_troubles (name, trouble, advice, complaints, said) AS (
     VALUES
     (
         'glob', 'The shell here is zsh, which aborts a command if an unquoted glob matches no file.',
         'Quote patterns, as in `--include=''*.txt''`, and use `find` for files that may be absent.',
-        'no matches found', '(?i)no matches found|nomatch|\bquote[^\n]*(glob|--include)|glob[^\n]*\bquote'
+        ['no matches found'], '(?i)no matches found|nomatch|\bquote[^\n]*(glob|--include)|glob[^\n]*\bquote'
     ),
     (
         'equals', 'The shell here is zsh, where a bare `echo ===` fails and stops the rest of the command.',
-        'Quote it: `echo ''===''`.', ': =.* not found', 'echo .?=='
+        'Quote it: `echo ''===''`.', ['= not found'], 'echo .?=='
     ),
     (
         'backtick', 'Commands here keep failing on a backtick inside double quotes.',
         'Put a search pattern or message that holds one in single quotes.',
-        'sh:.*(unmatched .|unexpected EOF)|eval.*unmatched', '(?i)backtick[^\n]*quote|quote[^\n]*backtick'
+        [': unmatched ', 'unexpected EOF while'], '(?i)backtick[^\n]*quote|quote[^\n]*backtick'
     ),
     (
         'status', 'The shell here is zsh, where `status` is a read-only variable.', 'Use another name.',
-        'read-only variable: status', '`status`[^\n]*read-only'
+        ['read-only variable: status'], '`status`[^\n]*read-only'
     ),
     (
         'split', 'The shell here is zsh, which does not split `$COMMAND` into words.', 'Use a function or an array.',
-        '(directory|not found): \S+ \S', '(?i)word.split|not split'
+        [': no such file or directory: '], '(?i)word.split|not split'
     ),
     (
         'chain', 'The shell here is Windows PowerShell, which has no `&&` or `||`.', 'Join commands with `;`.',
-        'not a valid statement separator', '(?i)powershell[^\n]*&&|&&[^\n]*powershell'
+        ['not a valid statement separator'], '(?i)powershell[^\n]*&&|&&[^\n]*powershell'
     ),
     (
         'heredoc', 'The shell here is PowerShell, which has no `<<` here-documents.', 'Pipe in a here-string.',
-        'Missing file specification', '(?i)here-string|powershell[^\n]*here.?doc'
+        ['Missing file specification'], '(?i)here-string|powershell[^\n]*here.?doc'
     )
 )
 
@@ -415,17 +415,22 @@ SELECT
     score / list_sum([0.93 ** ago FOR ago IN range(1, greatest(of_sessions, list_max(hits)) - heeded + 1)]) AS chance,
     -- Subagents run fewer commands, so they are taken to be half as likely to be hit, until enough show otherwise.
     (subagents_hit + 3 * chance / 2) / (subagents + 3) AS subagent_chance,
-    -- Finds the stumble in a call's command or file, followed by its output.
+    -- With one of these in its error class, its command or file, and its output, a call has met the stumble again.
+    -- They are plain text, since an expression would be compiled for every call.
     CASE kind
-        WHEN 'shell' THEN shell.complaint
-        WHEN 'hook' THEN '^' || quoted || ' (?s:.*)PreToolUse'
-        WHEN 'path' THEN '^' || quoted || '\n.*(not exist|not found|o such file)'
-        ELSE concat(
-            '(?i)(not found|directory|named|option|flag|arguments?|field|script|command|target|task|choice|recipe)',
-            ':? \W{0,3}', regexp_escape(ltrim(word, '-')), '(\W|$)|',
-            quoted, '\W{1,2}((command )?not found|is not|.*bad interpreter)'
-        )
-    END AS complaint,
+        WHEN 'shell' THEN shell.complaints
+        WHEN 'hook' THEN ['not_permitted ' || word || ' ']
+        WHEN 'path' THEN ['file_not_found ' || word]
+        WHEN 'module' THEN ['No module named ''' || word, 'No module named ' || word]
+        WHEN 'program' THEN [
+            'not found: ' || word, 'directory: ' || word, word || ': command not found', word || ': not found',
+            word || ''' is not recognized'
+        ]
+        ELSE [
+            'flag: ' || word, 'arguments: ' || word, 'command: ' || word, 'task ' || word || ' ',
+            'option -- ' || ltrim(word, '-'), '''' || word || '''', '"' || word || '"', '`' || word || ''''
+        ]
+    END AS complaints,
     -- Finds it in instructions: a warning about the form that fails, or the form that works.
     if(kind = 'shell', shell.said, concat_ws(
         '|',

@@ -9,7 +9,7 @@
 -- params = { min_chance = 0.3, min_line_chance = 0.07, min_habit_share = 0.7 }
 
 WITH stumbles AS (
-    SELECT trouble, advice, word, complaint, if(agent_id IS NULL, chance, subagent_chance) AS chance_here
+    SELECT trouble, advice, word, complaints, if(agent_id IS NULL, chance, subagent_chance) AS chance_here
     FROM recall('stumbles'), moment
     WHERE chance_here >= $min_line_chance
         -- These subagents only read, and are soon done.
@@ -27,52 +27,63 @@ habit AS (
     LIMIT 1
 )
 
-SELECT row_number() OVER (ORDER BY chance_here DESC, trouble) AS place, trouble, advice, word, complaint
+SELECT row_number() OVER (ORDER BY chance_here DESC, trouble) AS place, trouble, advice, word, complaints
 FROM (FROM stumbles UNION ALL BY NAME FROM habit)
 -- A brief must be likely to matter. A habit has a pattern of its own, so alone it must be in every recent session.
 WHERE (SELECT sum(chance_here) FROM stumbles) >= $min_chance OR chance_here = 1
 QUALIFY place <= 5;
 
 -- Followed when the next 50 calls repeat none of the stumbles, and hold fewer than three turns of the habit.
-WITH turns AS (
-    SELECT
-        turn_number,
-        line.word,
-        bool_or(output <> '' AND regexp_matches(concat(command, file, chr(10), output), line.complaint)) AS stumbled,
-        bool_and(is_plain_edit(tags)) AND lag(bool_and(is_plain_edit(tags))) OVER earlier AS is_edit_after_edit,
-        bool_and(is_todo_update(tags, tool_name)) AS is_todo,
-        max(calls_later) AS calls_later
-    FROM next_tool_calls(50), (SELECT unnest(lines) AS line FROM hit)
-    GROUP BY turn_number, line.place, line.word
-    WINDOW earlier AS (PARTITION BY line.place ORDER BY turn_number)
-)
-
-SELECT 1
-FROM turns
-HAVING max(calls_later) = 50
-    AND bool_or(stumbled) IS NOT true
-    AND count(*) FILTER (word = 'one_edit_per_turn' AND is_edit_after_edit) < 3
-    AND count(*) FILTER (word = 'lone_todo_update' AND is_todo) < 3;
-
--- At stake: each later turn that is lost to a named stumble, or that shows the named habit.
-WITH lines AS (
-    SELECT unnest(lines) AS line FROM hit
+WITH named AS (
+    SELECT [line.word FOR line IN lines] AS words, flatten([line.complaints FOR line IN lines]) AS complaints FROM hit
 ),
 
 turns AS (
     SELECT
-        list(sequence_number) AS calls,
         bool_and(is_plain_edit(tags)) AS is_edits,
-        is_edits AND lag(is_edits) OVER (PARTITION BY prompt_number ORDER BY turn_number) AS is_edit_after_edit,
-        bool_and(is_todo_update(tags, tool_name)) AS is_todo
-    FROM later_calls()
-    GROUP BY prompt_number, turn_number
+        is_edits AND lag(is_edits) OVER (ORDER BY turn_number) AS is_edit_after_edit,
+        bool_and(is_todo_update(tags, tool_name)) AS is_todo,
+        string_agg(concat(error_class, ' ', left(command, 40), file, chr(10), output)) FILTER (output <> '') AS results,
+        count(*) AS calls
+    FROM next_tool_calls(50)
+    GROUP BY turn_number
 )
 
-SELECT sequence_number, 'gone' AS saving
-FROM later_calls(), lines
-WHERE output <> '' AND regexp_matches(concat(command, file, chr(10), output), line.complaint)
-UNION
-SELECT unnest(calls), 'merged'
-FROM turns, lines
-WHERE (line.word = 'one_edit_per_turn' AND is_edit_after_edit) OR (line.word = 'lone_todo_update' AND is_todo);
+SELECT 1
+FROM named, (
+    SELECT
+        sum(calls) AS calls,
+        count(*) FILTER (is_edit_after_edit) AS edit_turns,
+        count(*) FILTER (is_todo) AS todo_turns,
+        string_agg(results) AS results
+    FROM turns
+)
+WHERE calls = 50
+    AND list_bool_or([contains(results, complaint) FOR complaint IN complaints]) IS NOT true
+    AND NOT (list_contains(words, 'one_edit_per_turn') AND edit_turns >= 3)
+    AND NOT (list_contains(words, 'lone_todo_update') AND todo_turns >= 3);
+
+-- At stake: each later turn that is lost to a named stumble, or that shows the named habit.
+WITH named AS (
+    SELECT [line.word FOR line IN lines] AS words, flatten([line.complaints FOR line IN lines]) AS complaints FROM hit
+),
+
+calls AS (
+    SELECT
+        sequence_number, prompt_number, turn_number,
+        list_contains(words, 'one_edit_per_turn') AND is_plain_edit(tags) AS is_edit,
+        list_contains(words, 'lone_todo_update') AND is_todo_update(tags, tool_name) AS is_todo,
+        output <> '' AND list_bool_or([
+            contains(concat(error_class, ' ', left(command, 40), file, chr(10), output), complaint)
+            FOR complaint IN if(output <> '', complaints, [])
+        ]) AS is_stumble
+    FROM later_calls(), named
+    WHERE is_edit OR is_todo OR is_stumble
+)
+
+SELECT sequence_number, if(is_stumble, 'gone', 'merged') AS saving
+FROM calls
+-- The turn before must have held edits too.
+QUALIFY NOT is_edit OR bool_or(is_edit) OVER (
+    PARTITION BY prompt_number ORDER BY turn_number RANGE BETWEEN 1 PRECEDING AND 1 PRECEDING
+);
