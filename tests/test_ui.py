@@ -11,13 +11,14 @@ from urllib.parse import urlsplit
 
 import pytest
 from conftest import missing
-from machine import bash, failed_edit, notebook, read, wait_until
+from machine import bash, edit, failed_edit, notebook, read, wait_until
 from playwright.sync_api import expect, sync_playwright
 from test_real_clients import HEADLESS, two_failed_edits_and_a_read
 from transcripts import Transcript
 
 from kibitzer.config.settings import Settings
 from kibitzer.lessons import records
+from kibitzer.store import database
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 # Redaction keeps this, since it does not look like a secret. What a page shows must be plainly harmless.
@@ -77,7 +78,8 @@ def imported(machine):
     for name, day in (("new", today), ("old", 1)):
         session = Transcript(name, "/work/it's/cli", day).prompt(f"Ship the {name} one {text}")
         session.turns(failing, failing, failed_edit(text), failed_edit(text), read(text)).reply(text).save(machine)
-    Transcript("other", "/work/team/cli", today).prompt("Tidy up").turns(bash("cargo fmt")).save(machine)
+    edits = [edit(f"{name}.py") for name in "abcdef"]
+    Transcript("other", "/work/team/cli", 1).prompt("Tidy up").turns(bash("cargo fmt"), *edits).save(machine)
     machine.run("import")
     machine.run("report")
     records.save(machine.home, Settings(), records.Card("python", "mid", MARKUP, text), "new", None, datetime.now(UTC))
@@ -115,6 +117,10 @@ def test_every_view_keeps_text_as_text_fits_a_phone_and_shows_sql_that_gives_its
     with serving(imported, "--no-open") as url:
         page.goto(url)
         assert page.locator("#projects td a").all_inner_texts() == ["it's/cli", "team/cli"]
+        audited = looked_over(page)
+        follow(page, "team/cli", "#audit")
+        assert ".py" in page.inner_text("#timeline :target")
+        follow(page, "Audit", "nav")
         choose(page, "Period", "Last 7 days")
         blocks = follow(page, "it's/cli", "#projects")
         assert "Tool calls\n5\n" in page.inner_text("#overview")
@@ -133,13 +139,17 @@ def test_every_view_keeps_text_as_text_fits_a_phone_and_shows_sql_that_gives_its
 
         follow(page, "Sessions", "nav")
         choose(page, "Project", "All projects")
-        for words, found in (("TIDY", 1), ("cargo fmt", 1), ("it's (nowhere", 0), ("error: acme", 1)):
+        for words, found in (("NEW ONE", 1), ("cargo fmt", 0), ("it's (nowhere", 0), ("make d", 1), ("error: acme", 1)):
             page.get_by_role("searchbox").fill(words)
             press(page, "Search")
             assert page.locator("#sessions td a").count() == found
         searched = looked_over(page)["sessions-sql"]
 
-    results = {sql: imported.rows("sql", sql) for sql in {*blocks.values(), *whole_session.values(), searched}}
+    results = {
+        sql: imported.rows("sql", sql)
+        for sql in {*audited.values(), *blocks.values(), *whole_session.values(), searched}
+    }
+    assert results[audited["finding-1-sql"]]
     assert [row["session_id"] for row in results[searched]] == ["new"]
     assert [row["calls"] for row in results[blocks["projects-sql"]]] == [5]
     assert [(row["slice"], row["base_known"]) for row in results[blocks["follow-rates-sql"]]] == [("/work/it's/cli", 1)]
@@ -159,6 +169,7 @@ def test_a_session_in_the_real_client_appears_by_itself_and_its_advice_can_be_ma
         follow(page, "Fix the bug")
         expect(page.locator(".call + .call + .advice")).to_contain_text("2 edits of a.py failed")
         expect(page.locator("#context .bars > div")).to_have_count(4)
+        assert page.locator(".tag", has_text="running").count() == 0
         press(page, "Mark wrong")
         assert "called wrong" in page.inner_text(".advice")
         assert [row["suggestion_type"] for row in machine.rows("report", "wrong")] == [PATTERN]
@@ -171,6 +182,8 @@ def test_a_session_in_the_real_client_appears_by_itself_and_its_advice_can_be_ma
         assert not machine.session().fail_twice()
         press(page, "Unmute")
         assert machine.session("later").fail_twice()
+        follow(page, "Sessions", "nav")
+        expect(page.locator("#sessions tr", has_text="later")).to_contain_text("running")
 
 
 @pytest.mark.slow
@@ -192,7 +205,7 @@ def test_the_offline_page_follows_its_options(imported, page):
     assert page.inner_text("h1").startswith("Ship the old one")
 
     imported.write("mine.sql", "SELECT command, arguments, [command] AS listed FROM tool_calls")
-    assert len(imported.rows("sql", written("mine.sql")["rows-sql"])) == page.locator("#rows tr").count() - 1 == 11
+    assert len(imported.rows("sql", written("mine.sql")["rows-sql"])) == page.locator("#rows tr").count() - 1 == 17
     assert "old_string" not in page.content()
 
     written("--until", "2020-01-01")
@@ -236,6 +249,18 @@ def test_bad_requests_and_a_locked_store_get_a_reason(machine):
             status, text = ask(url)
         assert (status, "is locked by" in text) == (503, True)
         assert ask(url)[0] == 200
+
+
+def test_a_large_history_is_audited_aside(machine):
+    Transcript().turns(*[edit(f"{name}.py") for name in "abcdef"]).save(machine)
+    machine.run("import")
+    machine.run("report")
+    with database.writing(machine.home) as store:
+        store.execute("INSERT INTO tool_calls (session_id) SELECT 'padding' FROM range(25000)")
+    [finding] = machine.rows("audit", "--no-import")
+    with serving(machine, "--no-open") as url:
+        assert "Going through your history" in ask(url)[1]
+        wait_until(lambda: finding["title"] in ask(url)[1], 120)
 
 
 def test_a_long_session_has_pages_and_a_backtest_fills_in_without_a_wait(machine):

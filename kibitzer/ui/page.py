@@ -16,6 +16,7 @@ from kibitzer.analysis.reports import Report, built_in
 from kibitzer.engine.pattern import Pattern
 from kibitzer.engine.setup import Setup, frozen_setups
 from kibitzer.sources.workspace.project import Place, current_place
+from kibitzer.store import live_sessions
 from kibitzer.ui import charts, text
 from kibitzer.ui.address import Address
 from kibitzer.ui.background import Background
@@ -24,7 +25,7 @@ SIGNATURE = b"<title>Kibitzer"
 TEMPLATES = Path(__file__).parent / "templates"
 _CALLS_EITHER_SIDE = 5
 _MOST_CALLS_TO_AUDIT_AT_ONCE = 25_000
-_RUNNING_SECONDS = 300
+_RUNNING_SECONDS = 1800
 
 Row = dict[str, Any]
 
@@ -100,10 +101,14 @@ class Page:
         found = find_pattern(self._runner, name)
         return (found[1].patterns[name], found[1]) if found else None
 
-    @staticmethod
-    def is_running(session: Row) -> bool:
+    def is_running(self, session: Row) -> bool:
+        """A client that is killed never says that it has ended."""
         idle = datetime.now(UTC) - session["ended_at"].replace(tzinfo=UTC)
-        return bool(session["seen_live"]) and idle.total_seconds() < _RUNNING_SECONDS
+        return idle.total_seconds() < _RUNNING_SECONDS and session["session_id"] in self._unended
+
+    @cached_property
+    def _unended(self) -> set[str]:
+        return {entry.session_id for entry in live_sessions.entries(self._runner.home) if not entry.ended_at}
 
 
 def find_pattern(runner: QueryRunner, name: str) -> tuple[Place, Setup] | None:

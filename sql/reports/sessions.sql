@@ -43,7 +43,7 @@ advice AS (
 
 SELECT
     session_id, started_at, ended_at, project, host, label, first_prompt, matching, prompts, calls, dollars,
-    largest_context, coalesce(suggested, 0) AS suggested, seen_live, of_all
+    largest_context, coalesce(suggested, 0) AS suggested, of_all
 FROM listed
 LEFT JOIN openings USING (session_id)
 LEFT JOIN contexts USING (session_id)
