@@ -2,12 +2,15 @@ import csv
 import io
 from datetime import timedelta
 
+import duckdb
 import pytest
-from machine import bash, edit, failed_edit, read
+from machine import bash, edit, failed_edit, notebook, read
 from rollouts import Rollout, exited, running
 from transcripts import Transcript
 
-from kibitzer.analysis.audit import audit_files
+from kibitzer.analysis import audit
+from kibitzer.analysis.queries import open_queries
+from kibitzer.store.scope import Scope
 
 # Round prices, in dollars per million tokens, so that each sum can be checked by hand.
 PRICES = "[prices.sonnet]\ninput = 10\noutput = 50\ncache_read = 1\ncache_write = 12.5\ncache_write_1h = 20\n"
@@ -93,6 +96,7 @@ def test_lost_caches_are_told_apart_by_cause(user):
         session("break").step(write=100_000, hour=True, after=90),
         session("pause", hour=False).step(write=100_000, after=20),
         session("early").step(write=100_000, hour=True, after=20),
+        session("prompt").prompt("Go on").step(write=100_000, hour=True),
         session("tool", search).step(write=100_000, hour=True),
         changed.step(write=100_000, hour=True),
         session("kept").step(read=100_000, write=50_000, hour=True, after=50),
@@ -103,17 +107,20 @@ def test_lost_caches_are_told_apart_by_cause(user):
         "break": 1.52,  # a new session would send the first 20k too
         "pause": 1.0,  # 1.15, less 0.15 for the dearer first write
         "early": 1.9,
+        "prompt": 1.9,
         "tool": 1.9,
         "model": 1.9,
     }
     fixes = {row["project_name"]: row["fix"] for row in rows}
-    assert len(set(fixes.values())) == 5
+    assert len(set(fixes.values())) == 6
     assert "promptCacheTtl" in fixes["pause"]
 
 
 def test_a_longer_cache_is_not_advised_where_it_would_cost_more(user):
     busy = [Session(f"busy{n}").step(write=100_000) for n in range(3)]
-    [row] = found(user, "lost_cache", *busy, Session().step(write=20_000).step(read=100_000).step(write=100_000, after=9))
+    [row] = found(
+        user, "lost_cache", *busy, Session().step(write=20_000).step(read=100_000).step(write=100_000, after=9)
+    )
     assert "/compact" in row["fix"]
 
 
@@ -166,7 +173,9 @@ def test_a_stumble_comes_with_its_remedy_and_costs_the_turns_that_it_wasted(user
 
 
 def test_the_errors_report_charges_wasted_turns_and_no_cache_write(user):
-    stumbling(1).step(bash("python b.py", "Exit code 127\nbash: python: command not found"), LOOK, read=100_000).save(user)
+    stumbling(1).step(bash("python b.py", "Exit code 127\nbash: python: command not found"), LOOK, read=100_000).save(
+        user
+    )
     user.run("import")
     [row] = user.rows("report", "errors")
     assert (row["times"], row["turns"], row["tokens"], row["dollars_at_stake"]) == (2, 1, 1000, 0.15)
@@ -181,6 +190,16 @@ def test_slow_edits_are_waits_only_where_the_host_may_have_asked(user):
     assert (row["turns"], row["dollars_at_stake"]) == (4, None)
     assert row["hours_at_stake"] == pytest.approx((3 * 60 + 300) / 3600, abs=0.003)
     assert "acceptEdits" in row["fix"]
+
+
+def test_a_wait_that_a_hook_measured_counts_for_any_tool_but_a_question(user):
+    ask = {"tool_name": "AskUserQuestion", "tool_input": {}, "tool_response": "ok"}
+    Session().steps(4, bash("make deploy"), read=9).steps(4, ask, read=9).save(user)
+    user.run("import")
+    with duckdb.connect(user.home.database) as store:
+        store.execute("UPDATE tool_calls SET waited_ms = 45000")
+    [row] = found(user, "permission_waits")
+    assert (row["turns"], row["hours_at_stake"], row["example"]) == (4, 0.05, "45 s of waiting for make deploy")
 
 
 def test_servers_are_named_if_never_called_and_still_on_offer(user):
@@ -221,6 +240,15 @@ def test_with_no_history_it_says_where_it_looked(user):
     assert "No stored session matches" in user.run("audit", "--since", "2030-01-01").stderr
 
 
+def test_while_another_program_holds_the_store_it_shows_what_is_stored(user):
+    large().save(user)
+    user.run("import")
+    large("later").save(user)
+    with notebook(user.home.database, read_only=True):
+        done = user.run("audit")
+    assert "in 1 session," in done.stdout and "leaves out your latest sessions" in done.stderr
+
+
 def test_a_model_with_no_price_is_named_and_counted_in_tokens(user):
     large(model="home-made-7").save(user)
     screen = user.run("audit").stdout
@@ -252,7 +280,7 @@ def test_each_built_in_file_runs_in_sql_and_passes_the_checks_as_a_user_s_own(us
     built_in = user.rows("audit")
     shown = user.run("audit", "--finding", "Large-Context", "--sql").stdout
     assert user.rows("sql", input=shown)[0]["dollars_at_stake"] == pytest.approx(built_in[0]["dollars_at_stake"])
-    for name, path in audit_files(user.home).items():
+    for name, path in audit.audit_files(user.home).items():
         add(user, name, path.read_text())
     assert user.run("audit").stderr == ""
     assert user.rows("audit") == built_in
@@ -260,8 +288,8 @@ def test_each_built_in_file_runs_in_sql_and_passes_the_checks_as_a_user_s_own(us
 
 def test_a_user_s_finding_is_ranked_and_its_session_text_is_masked(user):
     Session().step(bash("deploy --passphrase hunter2horse \x1b[2J"), read=1_000_000).save(user)
-    text = "\ufeff-- Mine.\r\nSELECT project, 0.5 AS Dollars_At_Stake, 'Set LIMIT=200000' AS fix, command AS example\r\nFROM tool_calls;"
-    add(user, "Deploys", text)
+    columns = "project, 0.5 AS Dollars_At_Stake, 'Set LIMIT=200000' AS fix, command AS example"
+    add(user, "Deploys", f"\ufeff-- Mine.\r\nSELECT {columns}\r\nFROM tool_calls;")
     screen = user.run("audit").stdout
     assert "$0.50  50%  Deploys" in screen and "Set LIMIT=200000" in screen
     assert "deploy --passphrase" in screen and "hunter2horse" not in screen and "\x1b" not in screen
@@ -310,10 +338,6 @@ def test_a_broken_or_overreaching_file_stops_only_itself(user):
 
 
 def test_a_file_that_runs_away_is_set_aside_until_it_changes(user, monkeypatch):
-    from kibitzer.analysis import audit
-    from kibitzer.analysis.queries import open_queries
-    from kibitzer.store.scope import Scope
-
     large().save(user)
     user.run("import")
     add(user, "endless", ROW.format("max(hash(range))::VARCHAR") + " FROM range(1000000000000)")
@@ -322,6 +346,9 @@ def test_a_file_that_runs_away_is_set_aside_until_it_changes(user, monkeypatch):
     with open_queries(user.home, Scope()) as runner:
         result = audit.run_audit(runner)
     assert "ran for more than 2 s" in result.broken["endless"] and result.rows[0].finding == "large_context"
-    assert "set aside" in user.run("audit").stderr
+    add(user, "greedy", ROW.format("len(list(repeat('x', 4000) || range))::VARCHAR") + " FROM range(1000000000)")
+    done = user.run("audit")
+    assert "endless.sql: set aside" in done.stderr and "greedy.sql: it needed too much memory" in done.stderr
+    assert "autoCompactWindow" in done.stdout
     add(user, "endless", ROW.format("'Rest.'"))
     assert "Rest." in user.run("audit").stdout

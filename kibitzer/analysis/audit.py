@@ -1,5 +1,6 @@
 """The audit: what was spent, and what the SQL files in `audit/` folders find was at stake."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -29,6 +30,7 @@ from kibitzer.store.database import log_path
 
 MAX_ROWS = 10_000
 MAX_TEXT_CHARS = 2000
+_GRACE_SECONDS = 1
 _REQUIRED = ("project", "dollars_at_stake", "fix")
 _TEXTS = ("title", "example", "fix", "trade")
 _AMOUNTS = ("dollars_at_stake", "tokens_at_stake", "hours_at_stake", "turns")
@@ -169,18 +171,23 @@ def _guarded_rows(runner: QueryRunner, text: str, path: Path) -> list[dict[str, 
     stored = tables.fetch_column(runner.connection, "SELECT name FROM (SHOW TABLES)")
     checked = compiler.compile(statement, query.Role((*stored, *_MADE_ON_DEMAND), _TABLE_MACROS), {})
 
-    def give_up(reason: str) -> None:
-        put_aside(runner.home, digest(text), reason)
-        exit_with(f"{path} was set aside, since {reason}; run the command again")
+    watchdog, has_ended, reasons = Watchdog(runner.connection), threading.Event(), []
 
-    watchdog = Watchdog(runner.connection)
+    def give_up(reason: str) -> None:
+        reasons.append(reason)
+        runner.connection.interrupt()
+        if not has_ended.wait(_GRACE_SECONDS):
+            put_aside(runner.home, digest(text), reason)
+            exit_with(f"{path} was set aside, since {reason}; run the command again")
+
     try:
         with watchdog.limit(TIME_LIMIT_SECONDS, give_up):
             return _rows(runner, checked.text)
     except Runaway as error:
-        put_aside(runner.home, digest(text), str(error))
-        raise
+        put_aside(runner.home, digest(text), reason := next(iter(reasons), str(error)))
+        raise Runaway(reason) from None
     finally:
+        has_ended.set()
         watchdog.close()
 
 

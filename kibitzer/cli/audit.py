@@ -92,11 +92,18 @@ def _known_finding(home: Home, given: str) -> str:
 
 
 def _import(home: Home, paths: Sequence[Path]) -> None:
-    if folders := paths or [folder for folder in usual_folders(os.environ, None) if folder.exists()]:
+    if not (folders := paths or [folder for folder in usual_folders(os.environ, None) if folder.exists()]):
+        return
+    try:
         with progress_bar("Importing") as progress:
             summary = import_transcripts(home, folders, progress, note)
-        for line in summary.skips.lines() if summary.files or paths else ():
-            note(line)
+    except KibitzerError as error:
+        if paths or not home.database.exists():
+            raise
+        note(f"This leaves out your latest sessions: {error}")  # as when another program holds the store
+        return
+    for line in summary.skips.lines() if summary.files or paths else ():
+        note(line)
 
 
 def _print_rows(result: "Audit", output_format: str) -> None:

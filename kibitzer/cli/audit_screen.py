@@ -4,44 +4,61 @@ import textwrap
 from datetime import UTC, datetime
 
 import click
+from msgspec.structs import replace
 
+from kibitzer.analysis import wording
 from kibitzer.analysis.audit import Audit, Finding, Spend
 from kibitzer.cli.output import counted, printable
 
 # Of 40, two are for the command and the next prompt.
 SCREEN_LINES = 38
 _PROJECT_LINES = 5
-_LISTED_FINDINGS = 3
+_NEXT_STEP = "To make changes: kibitzer ratchet --apply"
 _BAR = 20
 _LABEL = 11
 
 
 def screen(audit: Audit, width: int, shows_all: bool, by_project: bool) -> list[str]:
-    findings = audit.rows if by_project else audit.ranked
+    findings = _told_apart(audit.rows if by_project else audit.ranked)
     top = [*_spend(audit, width, shows_all), ""]
     if not findings:
         return [*top, "Nothing is at stake by any of the findings."]
-    top.append(click.style("At stake, largest first.", bold=True) + " Findings overlap, so they do not add up.")
+    caution = "A share is of its own project." if by_project else "Findings overlap, so they do not add up."
+    top.append(f"{click.style('At stake, largest first.', bold=True)} {caution}")
     blocks = [_block(each, width) for each in findings]
     if shows_all or by_project:
         return [*top, *(line for block in blocks for line in block)]
-    for whole in range(min(len(blocks), SCREEN_LINES), -1, -1):
-        lines = [*top, *(line for block in blocks[:whole] for line in block), *_rest(findings[whole:], width)]
-        if len(lines) <= SCREEN_LINES:
-            break
-    return lines
+    room = SCREEN_LINES - len(top) - 2
+    for number, block in enumerate(blocks):
+        # Room is kept for the heading of at least one more.
+        if len(block) + 2 * (number + 1 < len(blocks)) > room:
+            headings = [_heading(each, width) for each in findings[number : number + room - 1]]
+            return [*top, "", *headings, "", f"All {len(findings)} in full: kibitzer audit --all. {_NEXT_STEP}"]
+        top += block
+        room -= len(block)
+    return [*top, "", _NEXT_STEP]
+
+
+def _told_apart(findings: list[Finding]) -> list[Finding]:
+    """Hosts have fixes of their own, so a title may come twice. Then the later one names its host."""
+    first_hosts = {each.title: each.host for each in reversed(findings)}
+    return [
+        replace(each, title=f"{each.host}: {each.title}") if each.host not in (None, first_hosts[each.title]) else each
+        for each in findings
+    ]
 
 
 def _spend(audit: Audit, width: int, shows_all: bool) -> list[str]:
     spend, tokens = audit.spend, sum(each.tokens for each in audit.spend)
-    total = f"{_dollars(audit.dollars)} at list prices" if audit.dollars else f"{_tokens(tokens)} tokens"
+    in_tokens = f"{_tokens(tokens)} tokens" if tokens else "No token counts"
+    total = f"{wording.dollars(audit.dollars)} at list prices" if audit.dollars else in_tokens
     days = dict.fromkeys([_day(min(each.first_at for each in spend)), _day(max(each.last_at for each in spend))])
     lines = [
         click.style(total, bold=True)
         + f" in {counted(sum(each.sessions for each in spend), 'session')}, {' to '.join(days)}."
     ]
     if audit.dollars:
-        lines.append("On a subscription you pay no such sum: read the shares.")
+        lines.append("On a subscription, read the shares rather than the dollars.")
     if models := sorted({model for each in spend for model in each.unpriced_models}):
         unpriced = _tokens(sum(each.unpriced_tokens for each in spend))
         lines += _wrapped(f"No price for {unpriced} tokens of {', '.join(models)}.", width, 2)
@@ -57,9 +74,9 @@ def _project(audit: Audit, name: str, rows: list[Spend]) -> str:
     dollars, tokens = sum(each.dollars or 0 for each in rows), sum(each.tokens for each in rows)
     whole = audit.dollars or sum(each.tokens for each in audit.spend)
     share = (dollars if audit.dollars else tokens) / whole if dollars or (whole and not audit.dollars) else None
-    amount = _dollars(dollars) if dollars else f"{_tokens(tokens)} tok" if tokens else "unknown"
+    amount = wording.dollars(dollars) if dollars else f"{_tokens(tokens)} tok" if tokens else "unknown"
     bar = "█" * round(_BAR * (share or 0))
-    return f"{amount:>8} {_percent(share):>4}  {name}  {bar and click.style(bar, dim=True)}".rstrip()
+    return f"{_figures(amount, share)}  {name}  {bar and click.style(bar, dim=True)}".rstrip()
 
 
 def _block(finding: Finding, width: int) -> list[str]:
@@ -81,7 +98,7 @@ def _block(finding: Finding, width: int) -> list[str]:
 
 def _heading(finding: Finding, width: int) -> str:
     if finding.dollars_at_stake is not None:
-        amount, unit = _dollars(finding.dollars_at_stake), ""
+        amount, unit = wording.dollars(finding.dollars_at_stake), ""
     elif finding.tokens_at_stake is not None:
         amount, unit = f"{_tokens(finding.tokens_at_stake)} tok", ""
     elif (hours := finding.hours_at_stake) is not None:
@@ -89,13 +106,7 @@ def _heading(finding: Finding, width: int) -> str:
     else:
         amount, unit = "", ""
     title = _cut(finding.title or "", width - _LABEL - 4 - len(unit))
-    return click.style(f"{amount:>8} {_percent(finding.share):>4}  {title}", bold=True) + unit
-
-
-def _rest(findings: list[Finding], width: int) -> list[str]:
-    listed = [_heading(each, width) for each in findings[:_LISTED_FINDINGS]]
-    more = f"All {len(findings)} others: kibitzer audit --all. " if findings else ""
-    return [*[""] * bool(listed), *listed, "", f"{more}Apply fixes: kibitzer ratchet --apply"]
+    return click.style(f"{_figures(amount, finding.share)}  {title}", bold=True) + unit
 
 
 def _wrapped(text: str, width: int, most: int | None) -> list[str]:
@@ -107,17 +118,13 @@ def _cut(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def _dollars(amount: float) -> str:
-    return f"${amount:,.0f}" if abs(amount) >= 100 else "<$0.01" if 0 < amount < 0.005 else f"${amount:.2f}"
-
-
 def _tokens(count: float) -> str:
     size, letter = next((each for each in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if count >= each[0]), (1, ""))
     return f"{count / size:.{int(size > 1 and count < 10 * size)}f}{letter}"
 
 
-def _percent(share: float | None) -> str:
-    return "" if share is None else "<1%" if share < 0.005 else f"{share:.0%}"
+def _figures(amount: str, share: float | None) -> str:
+    return f"{amount:>8} {'' if share is None else wording.percent(share):>4}"
 
 
 def _day(time: datetime) -> str:

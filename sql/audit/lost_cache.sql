@@ -24,7 +24,8 @@ drops AS (
     SELECT
         turn,
         lag(context_tokens) OVER in_order AS before,
-        epoch(responded_at - lag(responded_at) OVER in_order) / 60 AS minutes,
+        lag(responded_at) OVER in_order AS previous_at,
+        epoch(responded_at - previous_at) / 60 AS minutes,
         model_key <> lag(model_key) OVER in_order AS changed_model,
         lag(turn) OVER in_order AS previous_turn
     FROM turns
@@ -36,12 +37,14 @@ drops AS (
 misses AS MATERIALIZED (
     SELECT
         project, host, session_id, responded_at, model, minutes,
+        least(before, context_tokens) - cache_read_tokens AS missed,
         CASE
             WHEN minutes > 60 OR (minutes > 5 AND host <> 'claude') THEN 'break'
             WHEN changed_model THEN 'model'
             WHEN minutes > 5 AND coalesce(cache_write_1h_tokens, 0) = 0
                 THEN if(agent_id IS NULL, 'pause', 'subagent pause')
             WHEN loaded_a_tool THEN 'tool'
+            WHEN host = 'claude' AND agent_id IS NULL AND prompted_at > previous_at THEN 'prompt'
             ELSE 'other'
         END AS cause,
         -- After a break, even a new session has to send its opening context again.
@@ -56,6 +59,8 @@ misses AS MATERIALIZED (
         FROM tool_calls
         WHERE tool_name = 'ToolSearch'
     ) USING (previous_turn)
+    ASOF LEFT JOIN (SELECT session_id AS prompted, prompted_at FROM prompts)
+        ON prompted = session_id AND responded_at >= prompted_at
     WHERE has_cache AND lost > 10000 AND in_scope(project, responded_at)
 ),
 
@@ -85,7 +90,7 @@ by_cause AS (
         sum(lost) AS tokens_at_stake,
         count(*) AS turns,
         arg_max(
-            {'lost': lost, 'minutes': minutes, 'session_id': session_id, 'at': responded_at, 'model': model}, lost
+            {'missed': missed, 'minutes': minutes, 'session_id': session_id, 'at': responded_at, 'model': model}, lost
         ) AS worst
     FROM misses LEFT JOIN pauses USING (project, cause)
     GROUP BY ALL
@@ -98,14 +103,15 @@ SELECT
         WHEN 'break' THEN 'After a break, the whole context is paid for again'
         WHEN 'model' THEN 'A change of model loses the prompt cache'
         WHEN 'tool' THEN 'Loading a tool in mid-session loses the prompt cache'
-        WHEN 'other' THEN 'The prompt cache is lost before it expires'
+        WHEN 'prompt' THEN 'The prompt cache is lost between prompts, before it expires'
+        WHEN 'other' THEN 'The prompt cache is lost with no break and no visible cause'
         WHEN 'pause' THEN 'The prompt cache expires in pauses of 5 to 60 minutes'
         ELSE 'Subagents'' prompt caches expire while they wait'
     END AS title,
     dollars_at_stake,
     tokens_at_stake,
     turns,
-    format('{}k tokens rewritten after {}', worst.lost // 1000, CASE
+    format('{}k tokens missed the cache after {}', worst.missed // 1000, CASE
         WHEN reason = 'model' THEN 'a change to ' || worst.model
         WHEN reason = 'tool' THEN 'ToolSearch'
         WHEN worst.minutes >= 120 THEN format('{:.0f} hours', worst.minutes / 60)
@@ -118,13 +124,16 @@ SELECT
         WHEN reason = 'break' THEN format(
             'Run {} before a break, or start a new session after it.', if(host = 'gemini', '/compress', '/compact')
         )
-        WHEN reason = 'model' THEN 'Choose the model with /model when a session starts, and keep it.'
+        WHEN reason = 'model' THEN 'Choose the model when a session starts, and keep it.'
+            || if(host = 'claude', ' A skill or command with its own `model:` changes it too.', '')
         WHEN reason = 'pause' THEN 'Set "promptCacheTtl": "1h" in ~/.claude/settings.json.'
         WHEN reason = 'subagent pause' THEN 'Set "subagentPromptCacheTtl": "1h" in ~/.claude/settings.json.'
         WHEN reason = 'tool' THEN 'Run `claude update`. If it goes on, set ENABLE_TOOL_SEARCH=false.'
-        WHEN host = 'claude'
-            THEN 'Run `claude update`; /usage then names the cause of a miss. Change effort and MCP servers between sessions.'
-        ELSE 'No setting prevents this. A miss costs less in a small context, so start a new session for each task.'
+        WHEN reason = 'prompt'
+            THEN 'Change /effort, /fast and /mcp only after /clear, and run /compact before you quit a session '
+            || 'that you will resume. /usage names the cause of a miss.'
+        ELSE if(host = 'claude', 'Run `claude update`. ', '')
+            || 'No setting prevents it, but a miss costs less in a small context: start a new session for each task.'
     END AS fix,
     CASE
         WHEN reason = 'break' THEN 'The agent comes back with less detail.'

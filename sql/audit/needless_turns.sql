@@ -3,7 +3,9 @@
 WITH by_prompt AS (
     SELECT
         project, host, habit, session_id, count(*) AS turns, sum(tokens) AS tokens, sum(dollars) AS dollars,
-        min(called_at) AS began_at, arg_min(subject, called_at) AS subject, arg_min(earlier_subject, called_at) AS earlier
+        min(called_at) AS began_at,
+        arg_min(subject, called_at) AS subject,
+        arg_min(earlier_subject, called_at) AS earlier
     FROM needless_turns()
     GROUP BY project, host, habit, session_id, thread, prompt_number
 ),
@@ -29,13 +31,15 @@ SELECT
     dollars AS dollars_at_stake,
     tokens AS tokens_at_stake,
     turns,
-    CASE habit
-        WHEN 'one_edit_per_turn' THEN format('{} in one task, from {}', worst.turns, worst.subject)
-        WHEN 'lone_todo_update' THEN format('{} in one task, from a lone {}', worst.turns, worst.subject)
-        ELSE format('{} in one task, from `{}` after `{}`', worst.turns, worst.subject, worst.earlier)
+    if(worst.turns = 1, 'a turn of only ', format('{} such turns for one prompt, the first only ', worst.turns))
+    || CASE habit
+        WHEN 'one_edit_per_turn' THEN 'an edit of ' || worst.subject
+        WHEN 'lone_todo_update' THEN worst.subject
+        ELSE format('`{}` after `{}`', worst.subject, worst.earlier)
     END AS example,
     worst.session_id,
     worst.began_at AS happened_at,
-    format('Add to {}: "{}"', instructions_file(host), instruction) AS fix
+    format('Add to {}: "{}"', instructions_file(host), instruction) AS fix,
+    'Agents do not always follow such a line.' AS trade
 FROM by_project JOIN patterns ON suggestion_type = habit
 WHERE instruction IS NOT NULL;

@@ -33,11 +33,12 @@ SELECT
     sum((least(opening, usual_opening) - 30000) * price) / 1e6 AS dollars_at_stake,
     sum((least(opening, usual_opening) - 30000) * turns_in_scope) AS tokens_at_stake,
     sum(turns_in_scope) AS turns,
-    format('{}k tokens in the first request, as is usual there', usual_opening // 1000) AS example,
+    format('{}k tokens in the first request, the project''s median', usual_opening // 1000) AS example,
     max(session_id) FILTER (opening = usual_opening) AS session_id,
     arg_max(opened_at, session_id) FILTER (opening = usual_opening) AS happened_at,
     CASE host
-        WHEN 'claude' THEN 'Run /context to see what is loaded. Shorten CLAUDE.md, and turn off what you do not use in /mcp and /plugin.'
+        WHEN 'claude' THEN 'Run /context to see what is loaded. Shorten CLAUDE.md, '
+            || 'and turn off what you do not use in /mcp and /plugin.'
         ELSE format('Shorten {}, and remove the skills and MCP servers that you do not use.', instructions_file(host))
     END AS fix,
     'What you move out, the agent has to look up when it needs it.' AS trade

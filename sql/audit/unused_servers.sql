@@ -41,7 +41,7 @@ SELECT
         WHEN 'claude' THEN 'Open /mcp in that project, and disable them.'
         WHEN 'codex' THEN 'Set enabled = false under [mcp_servers.NAME] in ~/.codex/config.toml.'
         WHEN 'gemini' THEN 'List them in "mcp": {"excluded": [...]} in that project''s .gemini/settings.json.'
-        ELSE 'Run /mcp disable NAME for each.'
+        ELSE 'Disable them in /mcp.'
     END AS fix,
     CASE host
         WHEN 'claude' THEN 'Claude Code defers most tools, so the gain may be small.'
