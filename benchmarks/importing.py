@@ -3,13 +3,15 @@
 import shutil
 import statistics
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import synthetic
 from bench import Timing, User, peer, print_table
+from msgspec.structs import replace
 
 from kibitzer.home import Home
-from kibitzer.sources.events import BATCH
+from kibitzer.sources.events import BATCH, STOP, Payload
 from kibitzer.store import journal, sync
 from kibitzer.store.transcripts import Skips, find_transcripts, read_session
 
@@ -22,7 +24,7 @@ def measure(folder: Path, small: Path | None, large: Path | None) -> None:
     rows.append(_cold_start(User(folder / "import-large"), large, made_up_sessions=1000, rounds=1))
     columns = ["Input", "agentsview", "import", "Times faster", "Peak MB", "Nothing new"]
     print_table("From an empty home, in seconds", [*columns, "audit", "Times faster", "Nothing new"], rows)
-    columns = ["Empty flush", "With one more turn", "Difference"]
+    columns = ["Empty flush", "With one more turn", "Difference", "At a stop, with memories"]
     print_table(f"Storing a {LONG_SESSION_CALLS:,}-call session, in ms", columns, [_one_more_turn(folder / "flush")])
 
 
@@ -84,11 +86,14 @@ def _one_more_turn(folder: Path) -> list[object]:
     empty, full = [], []
     for event in last_turns:
         empty.append(_flush_ms(home))
-        journal.append(path, event)
+        journal.append(path, replace(event, received_at=datetime.now(UTC)))
         full.append(_flush_ms(home))
+    stop = replace(last_turns[-1], event_id="stop", event_name=STOP, received_at=datetime.now(UTC), payload=Payload())
+    journal.append(path, stop)
+    at_stop = round(_flush_ms(home))
     shutil.rmtree(folder)
     without, with_turn = round(statistics.median(empty)), round(statistics.median(full))
-    return [without, with_turn, with_turn - without]
+    return [without, with_turn, with_turn - without, at_stop]
 
 
 def _flush_ms(home: Home) -> float:

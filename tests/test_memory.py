@@ -1,8 +1,11 @@
 """Users' memory files."""
 
+import duckdb
 import pytest
 from machine import advice, bash
 from transcripts import Transcript
+
+from kibitzer.store.sync import flush
 
 SAY_ALL = """-- on = "session_start"
 -- message = "{{ commands }}"
@@ -56,6 +59,28 @@ def test_a_new_memory_reads_stored_history_without_deriving_it_again(machine):
     done = machine.run("sql", "SELECT content FROM memories WHERE name = 'ran' AND content IS NOT NULL")
     assert '"calls":1' in done.stdout
     assert "classification" not in done.stderr
+
+
+def test_a_flush_leaves_a_session_in_mid_turn_to_be_recalled_from_its_journal(machine):
+    def flush_and_count():
+        machine.run("runner", "stop")
+        flush(machine.home)
+        with duckdb.connect(machine.home.database, read_only=True) as store:
+            learnt = "SELECT count(content) FROM memories WHERE name = 'ran'"
+            return store.execute(f"SELECT count(*), ({learnt}) FROM tool_calls").fetchone()
+
+    memory(machine, "SELECT command FROM tool_calls")
+    machine.pattern("say", SAY_ALL)
+    busy = machine.session("busy")
+    busy.turn(bash("make a"))
+    assert flush_and_count() == (1, 0)
+
+    agent = machine.session("next")
+    replies = [agent.send("SessionStart"), *(agent.send("UserPromptSubmit", prompt="go") for _ in range(10))]
+    assert [advice(reply) for reply in replies if reply] == ["[kibitzer] 1 make a"]
+
+    busy.send("Stop")
+    assert flush_and_count() == (1, 1)
 
 
 def test_a_projects_memory_needs_trust(machine):

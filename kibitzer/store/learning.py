@@ -4,7 +4,7 @@ It runs in a sandbox that can only read the store. The results are written after
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +19,7 @@ from kibitzer.engine.finding import FollowUp
 from kibitzer.engine.judge import Judged, judge
 from kibitzer.engine.memory_file import Memory
 from kibitzer.engine.quiet import NoGain, write_no_gains
-from kibitzer.engine.setup import SetupFor, frozen_setups, put_aside, set_aside
+from kibitzer.engine.setup import SetupFor, put_aside, set_aside
 from kibitzer.engine.watchdog import Runaway, exit_with
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
@@ -27,6 +27,9 @@ from kibitzer.store import database, snapshots
 from kibitzer.tables import Connection
 
 Row = dict[str, Any]
+_SESSIONS_OF_PROJECTS = """
+    SELECT session_id, project, ended_at, memories FROM store.sessions
+    WHERE coalesce(project, '') IN (SELECT unnest(?::VARCHAR[]))"""
 
 
 @dataclass
@@ -44,13 +47,13 @@ def history_sandbox(home: Home) -> Iterator[BulkSandbox]:
         yield sandbox
 
 
-def has_work(home: Home, store: Connection, setup_for: SetupFor) -> bool:
-    return not snapshots.offsets_path(home).exists() or bool(_work(store, setup_for).sessions)
+def has_work(home: Home, store: Connection, setup_for: SetupFor, left_out: Collection[str] = ()) -> bool:
+    return not snapshots.offsets_path(home).exists() or bool(_work(store, setup_for, left_out).sessions)
 
 
-def learn(home: Home, patient: bool) -> None:
+def learn(home: Home, setup_for: SetupFor, patient: bool, left_out: Collection[str]) -> None:
     with history_sandbox(home) as sandbox:
-        work = _work(sandbox.connection, frozen_setups(home))
+        work = _work(sandbox.connection, setup_for, left_out)
         rows = [row for memory, ids in work.unread.items() for row in _learnt(home, sandbox, memory, ids)]
         verdicts = _verdicts(home, sandbox) if work.sessions else []
     is_cached = snapshots.offsets_path(home).exists()
@@ -77,31 +80,30 @@ def write_snapshots(home: Home, store: Connection, wanted: dict[str, set[Memory]
         snapshots.write_memory(home, project, memory_digest, content.encode())
 
 
-def _work(store: Connection, setup_for: SetupFor) -> _Work:
+def _work(store: Connection, setup_for: SetupFor, left_out: Collection[str]) -> _Work:
     """A project's sessions are read by the memories of all its worktrees, since each may recall any of them."""
     work = _Work()
     work.wanted[None].update(setup_for(None, None).memories.values())
     groups = store.execute("SELECT DISTINCT project, root, memories FROM store.sessions").fetchall()
     for project, root, _ in groups:
         work.wanted[project].update(setup_for(project, root).memories.values())
-    for project, done in {(project, done if done is None else tuple(done)) for project, _, done in groups}:
-        digests = sorted(memory.digest for memory in work.wanted[project])
-        if done != tuple(digests):
-            query = """
-                SELECT session_id, project, ended_at FROM store.sessions
-                WHERE project IS NOT DISTINCT FROM ? AND memories IS NOT DISTINCT FROM ?::VARCHAR[]"""
-            sessions = tables.fetch(store, query, [project, done and list(done)])
-            kept = sorted({*digests}.intersection(done or ()))
-            work.sessions += [row | {"memories": digests, "kept": kept} for row in sessions]
+    digests = {project: sorted(memory.digest for memory in memories) for project, memories in work.wanted.items()}
+    behind = [project or "" for project, _, done in groups if done != digests[project]]
+    for row in tables.fetch(store, _SESSIONS_OF_PROJECTS, [behind]) if behind else ():
+        project, done = row["project"], row["memories"]
+        if done != digests[project] and row["session_id"] not in left_out:
+            kept = [each for each in digests[project] if each in (done or ())]
+            work.sessions.append(row | {"memories": digests[project], "kept": kept})
             for memory in work.wanted[project]:
-                work.unread[memory] += [row["session_id"] for row in sessions if memory.digest not in kept]
+                if memory.digest not in kept:
+                    work.unread[memory].append(row["session_id"])
     return work
 
 
 def _learnt(home: Home, sandbox: BulkSandbox, memory: Memory, session_ids: list[str]) -> list[Row]:
     rows: list[Row] = []
     with _blaming(home, sandbox, f"memory {memory.id}", memory.digest):
-        for _ in sandbox.chunks(f"SELECT unnest({tables.literal(session_ids)})") if session_ids else ():
+        for _ in sandbox.chunks(f"SELECT unnest({tables.literal(session_ids)})"):
             rows += sandbox.learn(memory, "SELECT session_id FROM chunk")
     for row in rows:
         row |= {"name": memory.id, "digest": memory.digest, "content": row["content"] and msgspec.Raw(row["content"])}

@@ -46,7 +46,9 @@ def current_store(home: Home, notify: Notify = lambda _: None, patient: bool = T
         yield store
 
 
-def bring_up_to_date(home: Home, notify: Notify = lambda _: None, patient: bool = True) -> None:
+def bring_up_to_date(
+    home: Home, notify: Notify = lambda _: None, patient: bool = True, learns_mid_turn: bool = True
+) -> None:
     """Unless it is `patient`, it gives way to anyone who holds the file."""
     setup_for = frozen_setups(home)
     with database.writing(home, patient) as store:
@@ -55,20 +57,23 @@ def bring_up_to_date(home: Home, notify: Notify = lambda _: None, patient: bool 
         outdated = _outdated(store, setup_for)
         if outdated:  # the store may be of a release that did not join a repository's folders
             project_rows.place_stored(home, store, Projects(home))
-        has_learning = bool(outdated) or learning.has_work(home, store, setup_for)
+        left_out = [] if learns_mid_turn else tables.fetch_column(store, sql("store/mid_turn"))
+        has_learning = bool(outdated) or learning.has_work(home, store, setup_for, left_out)
     if outdated:
         notify(f"The classification rules changed: updating {len(outdated):,} sessions.")
     for start in range(0, len(outdated), _RECLASSIFIED_AT_A_TIME):
         with database.writing(home, patient) as store:
             derive_again(home, store, outdated[start : start + _RECLASSIFIED_AT_A_TIME])
     if has_learning:
-        learning.learn(home, patient)
+        learning.learn(home, setup_for, patient, left_out)
+    for session_id in left_out:  # the live coach then learns it from its journal
+        offsets.pop(journal.journal_path(home, session_id).name, None)
     snapshots.write_offsets(home, offsets)
 
 
 def flush(home: Home) -> None:
-    """The runner's periodic write."""
-    bring_up_to_date(home, patient=False)
+    """The runner's periodic write. Memories read a whole session each time, so they wait for its agent to stop."""
+    bring_up_to_date(home, patient=False, learns_mid_turn=False)
 
 
 def store_journals(home: Home, store: Connection) -> dict[str, int]:
