@@ -6,12 +6,12 @@ Each batch is one transaction that also records its files, so an interrupted imp
 import gc
 import multiprocessing
 import os
-import shutil
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -21,7 +21,7 @@ from kibitzer.bundle import SQL
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.store.scratch import scratch_folder
-from kibitzer.store.transcripts import Skips, Transcript, by_session, find_transcripts, stage_sessions
+from kibitzer.store.transcripts import Skips, Transcript, by_session, find_transcripts, look_up_prices, stage_sessions
 
 _MIN_TASK_BYTES = 2_000_000
 _MAX_TASK_BYTES = 25_000_000
@@ -39,6 +39,12 @@ class Summary:
     sessions: int = 0
     calls: int = 0
     skips: Skips = field(default_factory=Skips)
+
+    def add(self, sessions: int, calls: int, forgotten: int) -> None:
+        self.sessions += sessions
+        self.calls += calls
+        if forgotten:
+            self.skips.counts["sessions that an earlier `forget` covers"] += forgotten
 
 
 def import_transcripts(
@@ -104,29 +110,34 @@ def _size(task: Task) -> int:
 def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress: Callable[[int, int], None]) -> None:
     folders = [spool / str(number) for number in range(len(tasks))]
     total = sum(map(_size, tasks))
-    others = set(multiprocessing.active_children())
-    pool = _pool(min(_WORKERS, len(tasks)))
-    try:
+    with _workers(min(_WORKERS, len(tasks))) as pool:
         results = pool.map(stage_sessions, [home] * len(tasks), tasks, folders)
         from kibitzer.store import loader  # loads DuckDB while the workers parse
 
         loader.prepare(home)
         batch: list[Path] = []
+        models: set[str] = set()
         stored_bytes = 0
-        for task, folder, skips in zip(tasks, folders, results, strict=True):
+        for task, folder, (skips, task_models) in zip(tasks, folders, results, strict=True):
             summary.skips.extend(skips)
             summary.bytes += _size(task)
+            models |= task_models
             batch.append(folder)
             progress(summary.bytes, total)
-            if summary.bytes - stored_bytes >= _BATCH_BYTES or folder == folders[-1]:
-                sessions, calls, forgotten = loader.load(home, batch, _reader())
-                if forgotten:
-                    summary.skips.counts["sessions that an earlier `forget` covers"] += forgotten
-                summary.sessions += sessions
-                summary.calls += calls
-                stored_bytes = summary.bytes
-                while batch:
-                    shutil.rmtree(batch.pop())
+            if summary.bytes - stored_bytes >= _BATCH_BYTES and folder != folders[-1]:
+                summary.add(*loader.load(home, batch, _reader()))
+                batch, stored_bytes = [], summary.bytes
+        prices = pool.submit(look_up_prices, home, models)
+        summary.add(*loader.load(home, batch, _reader()))
+        prices.result()
+
+
+@contextmanager
+def _workers(count: int) -> Iterator[Executor]:
+    others = set(multiprocessing.active_children())
+    pool = _pool(count)
+    try:
+        yield pool
     except BrokenExecutor:
         raise KibitzerError("a worker was killed, perhaps for lack of memory; run the import again to go on") from None
     except BaseException:

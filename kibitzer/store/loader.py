@@ -1,5 +1,6 @@
 """One batch of staged transcripts into the store."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def prepare(home: Home) -> None:
 
 
 def load(home: Home, folders: Sequence[Path], reader: str) -> tuple[int, int, int]:
-    """Returns how many sessions and calls were added, and how many sessions were left out as forgotten."""
+    """Uses up the folders. Returns how many sessions and calls were added, and how many sessions a `forget` covers."""
     with database.writing(home) as store:
         before = _totals(store)
         load_staged(store, folders, "hook_events", "sessions", "model_turns", "imported_files")
@@ -35,9 +36,12 @@ def load(home: Home, folders: Sequence[Path], reader: str) -> tuple[int, int, in
         store.execute(sql("store/load_import"))
         _drop_emptied_sessions(store)
         add_imported(home, store, folders)
+        project_rows.place_fresh(store)
         project_rows.place_stored(home, store, projects)
         after = _totals(store)
         [forgotten] = tables.fetch_column(store, "SELECT count(*) FROM forgotten_up_to")
+    for folder in folders:
+        shutil.rmtree(folder)
     return max(after[0] - before[0], 0), max(after[1] - before[1], 0), forgotten
 
 

@@ -35,7 +35,14 @@ def learn_from_staged(store: Connection, projects: Projects) -> None:
 def place_staged(store: Connection, projects: Projects) -> None:
     """So that an event which is imported again equals the stored one."""
     _list_moves(store, projects, "SELECT session_id, project, root FROM staged_places")
-    _move(store, "staged_hook_events", ["staged_sessions"])
+    _move_events(store, "staged_hook_events")
+    _move_rows(store, "staged_sessions")
+
+
+def place_fresh(store: Connection) -> None:
+    """The calls and moments that were derived before `place_staged` moved their events."""
+    store.execute("DELETE FROM moves WHERE session_id NOT IN (FROM fresh)")
+    _move_rows(store, "tool_calls", "moments")
 
 
 def place_stored(home: Home, store: Connection, projects: Projects, new: Collection[Place] | None = None) -> None:
@@ -105,22 +112,23 @@ def _set_moves(store: Connection, moves: list[tuple[str, str, str]]) -> None:
 
 
 def _move_stored(home: Home, store: Connection) -> None:
-    with_project = tables.fetch_column(store, sql("store/tables_with"), [["session_id", "project"]])
-    _move(store, "hook_events", with_project)
+    _move_events(store, "hook_events")
+    _move_rows(store, *tables.fetch_column(store, sql("store/tables_with"), [["session_id", "project"]]))
     store.execute(sql("store/outdate_moved"))
     snapshots.offsets_path(home).unlink(missing_ok=True)  # so that every project's snapshots are written again
 
 
-def _move(store: Connection, events: str, others: list[str]) -> None:
-    if tables.fetch_column(store, "FROM moves LIMIT 1"):
+def _move_events(store: Connection, table: str) -> None:
+    store.execute(f"""
+        UPDATE {table} AS event
+        SET payload = json_merge_patch(payload, json_object('project', new))
+        FROM moves
+        WHERE event.session_id = moves.session_id AND (payload ->> 'project') = old
+    """)
+
+
+def _move_rows(store: Connection, *names: str) -> None:
+    for table in names:
         store.execute(f"""
-            UPDATE {events} AS event
-            SET payload = json_merge_patch(payload, json_object('project', new))
-            FROM moves
-            WHERE event.session_id = moves.session_id AND (payload ->> 'project') = old
+            UPDATE {table} SET project = new FROM moves WHERE {table}.session_id = moves.session_id AND project = old
         """)
-        for table in others:
-            store.execute(f"""
-                UPDATE {table} SET project = new
-                FROM moves WHERE {table}.session_id = moves.session_id AND project = old
-            """)

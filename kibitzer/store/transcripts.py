@@ -10,7 +10,7 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from kibitzer import files
-from kibitzer.engine.setup import frozen_classifiers
+from kibitzer.engine.setup import frozen_classifiers, frozen_setups
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.sources.events import Event, Usage
@@ -180,8 +180,10 @@ def _placed(drained: tuple[list[Event], list[Usage]], places: dict[str, Place]) 
     return drained
 
 
-def stage_sessions(home: Home, groups: list[list[Transcript]], folder: Path) -> Skips:
+def stage_sessions(home: Home, groups: list[list[Transcript]], folder: Path) -> tuple[Skips, set[str]]:
+    """Returns what was left out, and the models that responded."""
     skips = Skips()
+    models: set[str] = set()
     classifier_for = _classifiers(home)
     folder.mkdir()
     for group in groups:
@@ -189,6 +191,14 @@ def stage_sessions(home: Home, groups: list[list[Transcript]], folder: Path) -> 
         stager = Stager(folder, classifier_for)
         for events, usage in read_session(group, skips, done):
             stager.add(events, usage)
+            models.update([response.model for response in usage if response.model])
         stager.finish()
         stage(folder, "imported_files", [transcript.record for transcript in done])
-    return skips
+    return skips, models
+
+
+def look_up_prices(home: Home, models: Iterable[str]) -> None:
+    """Into their cache. The price list is slow to load, and a worker can do it while the last batch is stored."""
+    prices = frozen_setups(home)(None, None).prices
+    for model in models:
+        prices.periods(model)
