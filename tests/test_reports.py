@@ -161,7 +161,7 @@ def test_with_a_holdout_begun_later_the_page_draws_what_its_verdict_compares(mac
     page = (machine.project / "page.html").read_text()
     assert "No clear effect" in page
     assert re.findall(r'<circle cx="([\d.]+)%"', page) == re.findall(r'<rect x="([\d.]+)%"', page) == ["20.0"]
-    assert "20% of 20 " in machine.run("report").stdout
+    assert "20% of 20 with advice, 20% of 20 without" in machine.run("report").stdout
 
 
 def test_after_an_import_the_report_says_what_the_coach_would_have_said(machine):

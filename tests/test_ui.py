@@ -125,6 +125,7 @@ def test_every_view_keeps_text_as_text_fits_a_phone_and_shows_sql_that_gives_its
         blocks = follow(page, "it's/cli", "#projects")
         assert "Tool calls\n5\n" in page.inner_text("#overview")
         assert page.locator("#sessions td a").count() == 1
+        assert "team/cli" not in page.inner_text("#audit")
 
         for view in ("Audit", "Projects", "Lessons", "Advice", "Patterns"):
             blocks |= follow(page, view, "nav")
@@ -253,6 +254,7 @@ def test_bad_requests_and_a_locked_store_get_a_reason(machine):
 
 def test_a_large_history_is_audited_aside(machine):
     Transcript().turns(*[edit(f"{name}.py") for name in "abcdef"]).save(machine)
+    Transcript("s2", "/work/lib").turn(bash("ls")).save(machine)
     machine.run("import")
     machine.run("report")
     with database.writing(machine.home) as store:
@@ -261,6 +263,9 @@ def test_a_large_history_is_audited_aside(machine):
     with serving(machine, "--no-open") as url:
         assert "Going through your history" in ask(url)[1]
         wait_until(lambda: finding["title"] in ask(url)[1], 120)
+        wait_until(
+            lambda: "No finding has anything" in ask(url, f"/project?{urlsplit(url).query}&project=/work/lib")[1], 120
+        )
 
 
 def test_a_long_session_has_pages_and_a_backtest_fills_in_without_a_wait(machine):

@@ -63,6 +63,12 @@ class QueryRunner:
         connection.execute(with_variables("\n".join(macros), self.variables))
         tables.seal(connection)
 
+    def set_variables(self, variables: Mapping[str, object]) -> None:
+        """In place of all that were set."""
+        resets = "".join(f'RESET VARIABLE "{name}";' for name in self.variables)
+        self.variables = dict.fromkeys(self.variables) | dict(variables)
+        self.connection.execute(resets + with_variables("", variables))
+
     def run(self, text: str) -> Result:
         """The rows of the last statement. They are fetched as they are used."""
         with _plain_errors():

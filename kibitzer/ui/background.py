@@ -11,7 +11,7 @@ import msgspec
 from kibitzer import files
 from kibitzer.analysis.audit import Audit
 from kibitzer.analysis.baseline import is_stale
-from kibitzer.analysis.queries import QueryRunner, with_variables
+from kibitzer.analysis.queries import QueryRunner
 
 # A running session changes the store with each call.
 _REST_SECONDS = 60
@@ -76,10 +76,11 @@ class Background:
     def end_rest(self) -> None:
         self._backtest_rests_until = 0
 
-    def audit(self, runner: QueryRunner, variables: dict[str, object]) -> Audit | None:
-        """The latest one under these filters. If there is none, or it is old, the next is started."""
+    def audit(self, runner: QueryRunner) -> Audit | None:
+        """The latest one under the runner's filters. If there is none, or it is old, the next is started."""
         self._keep_finished_audit()
-        filters, stamp = with_variables("", variables), files.stamp(runner.home.database)
+        filters = msgspec.json.encode([runner.variables["projects"], runner.variables["since"]]).decode()
+        stamp = files.stamp(runner.home.database)
         kept = self._audits.get(filters)
         if kept and _inode(kept.stamp) != _inode(stamp):  # `forget` replaced the file
             kept = None

@@ -1,6 +1,7 @@
-"""The site's slow work, as a program: `backtest`, or `audit` with the statements that set its filters."""
+"""The site's slow work, as a program: `backtest`, or `audit` with its projects and first day as JSON."""
 
 import sys
+from datetime import datetime
 from functools import partial
 
 import msgspec
@@ -18,7 +19,8 @@ def main(job: str, filters: str = "") -> None:
         renew_baseline(Home.locate(), lambda *_: None, partial(print, file=sys.stderr))
     else:
         with open_queries(Home.locate(), Scope()) as runner:
-            runner.connection.execute(filters)
+            projects, since = msgspec.json.decode(filters, type=tuple[list[str] | None, datetime | None])
+            runner.set_variables({"projects": projects, "since": since})
             sys.stdout.buffer.write(msgspec.json.encode(run_audit(runner)))
 
 

@@ -17,6 +17,7 @@ from kibitzer.engine.pattern import Pattern
 from kibitzer.engine.setup import Setup, frozen_setups
 from kibitzer.sources.workspace.project import Place, current_place
 from kibitzer.store import live_sessions
+from kibitzer.tables import fetch_column
 from kibitzer.ui import charts, text
 from kibitzer.ui.address import Address
 from kibitzer.ui.background import Background
@@ -46,7 +47,6 @@ class Page:
         self.variables = runner.variables | (address.variables() if address else {})
         self._runner = runner
         self._background = background
-        self._set = {*runner.variables}
 
     def render(self, view: str, **context: object) -> str:
         parts = _environment().get_template("parts.html").make_module({"page": self})
@@ -57,8 +57,7 @@ class Page:
 
     def query(self, sql: str, **variables: object) -> Table:
         """It runs the very text that the page shows, with nothing left set by an earlier query."""
-        self._runner.connection.execute("".join(f'RESET VARIABLE "{name}";' for name in self._set))
-        self._set = {*self.variables, *variables}
+        self._runner.set_variables(self.variables | variables)
         shown = self.with_filters(sql, **variables)
         result = self._runner.run(shown)
         return Table(shown, result.columns, list(result.rows))
@@ -69,9 +68,10 @@ class Page:
     @cached_property
     def audit(self) -> Audit | None:
         """None while the site's first one is being made."""
-        [size] = self.query("SELECT count(*) AS calls FROM tool_calls").rows  # which also sets the filters
-        if self._background and size["calls"] > _MOST_CALLS_TO_AUDIT_AT_ONCE:
-            return self._background.audit(self._runner, self.variables)
+        self._runner.set_variables(self.variables)
+        [calls] = fetch_column(self._runner.connection, "SELECT count(*) FROM tool_calls")
+        if self._background and calls > _MOST_CALLS_TO_AUDIT_AT_ONCE:
+            return self._background.audit(self._runner)
         return run_audit(self._runner)
 
     @property
