@@ -93,7 +93,8 @@ def test_lost_caches_are_told_apart_by_cause(user):
     rows = found(
         user,
         "lost_cache",
-        session("break").step(write=100_000, hour=True, after=90),
+        session("break").prompt("Back").step(write=100_000, hour=True, after=90),
+        session("wait").step(write=100_000, hour=True, after=90),
         session("pause", hour=False).step(write=100_000, after=20),
         session("early").step(write=100_000, hour=True, after=20),
         session("prompt").prompt("Go on").step(write=100_000, hour=True),
@@ -105,6 +106,7 @@ def test_lost_caches_are_told_apart_by_cause(user):
     )
     assert {row["project_name"]: round(row["dollars_at_stake"], 3) for row in rows} == {
         "break": 1.52,  # a new session would send the first 20k too
+        "wait": 1.9,
         "pause": 1.0,  # 1.15, less 0.15 for the dearer first write
         "early": 1.9,
         "prompt": 1.9,
@@ -112,16 +114,26 @@ def test_lost_caches_are_told_apart_by_cause(user):
         "model": 1.9,
     }
     fixes = {row["project_name"]: row["fix"] for row in rows}
-    assert len(set(fixes.values())) == 6
+    assert len(set(fixes.values())) == 7
     assert "promptCacheTtl" in fixes["pause"]
 
 
 def test_a_longer_cache_is_not_advised_where_it_would_cost_more(user):
     busy = [Session(f"busy{n}").step(write=100_000) for n in range(3)]
     [row] = found(
-        user, "lost_cache", *busy, Session().step(write=20_000).step(read=100_000).step(write=100_000, after=9)
+        user,
+        "lost_cache",
+        *busy,
+        Session().step(write=20_000).step(read=100_000).prompt("Back").step(write=100_000, after=9),
     )
     assert "/compact" in row["fix"]
+
+
+def test_a_finding_with_a_sure_fix_comes_before_a_larger_one_without(user):
+    large(turns=20).steps(5, write=200_000).save(user)
+    rows, screen = user.rows("audit"), user.run("audit").stdout
+    assert [row["fix_is_sure"] for row in rows] == [False, True]
+    assert screen.index(rows[1]["title"]) < screen.index(rows[0]["title"])
 
 
 def test_a_heavy_opening_counts_for_no_more_than_the_usual_one(user):

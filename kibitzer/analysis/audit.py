@@ -31,6 +31,8 @@ from kibitzer.store.database import log_path
 MAX_ROWS = 10_000
 MAX_TEXT_CHARS = 2000
 _GRACE_SECONDS = 1
+_LEADING = 3
+_WORTH_LEADING = 0.01
 _REQUIRED = ("project", "dollars_at_stake", "fix")
 _TEXTS = ("title", "example", "fix", "trade")
 _AMOUNTS = ("dollars_at_stake", "tokens_at_stake", "hours_at_stake", "turns")
@@ -76,6 +78,7 @@ class Finding(msgspec.Struct):
     session_id: str | None = None
     happened_at: datetime | None = None
     trade: str | None = None
+    fix_is_sure: bool = True  # False if the fix may not reach the cause
 
 
 @dataclass
@@ -91,12 +94,19 @@ class Audit:
 
     @property
     def ranked(self) -> list[Finding]:
-        """Rows with the same finding and fix as one, with the largest one's example, and its share of all spend."""
+        """Rows with the same finding and fix as one, with the largest one's example, and its share of all spend.
+
+        The largest come first, but the first few places are kept for those with a sure fix.
+        """
         groups = defaultdict(list)
         for row in self.rows:
             groups[row.finding, row.title, row.fix].append(row)
         added = (_added(group) for group in groups.values())
-        return sorted((replace(each, share=_share(each, self.spend)) for each in added), key=lambda e: -(e.share or 0))
+        ranked = sorted(
+            (replace(each, share=_share(each, self.spend)) for each in added), key=lambda e: -(e.share or 0)
+        )
+        first = [each for each in ranked if each.fix_is_sure and (each.share or 0) >= _WORTH_LEADING][:_LEADING]
+        return first + [each for each in ranked if each not in first]
 
 
 def audit_files(home: Home) -> dict[str, Path]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 COLUMNS = (
     "finding", "project", "dollars_at_stake", "fix", "trade", "title", "project_name", "host", "share",
-    "tokens_at_stake", "hours_at_stake", "turns", "example", "session_id", "happened_at",
+    "tokens_at_stake", "hours_at_stake", "turns", "example", "session_id", "happened_at", "fix_is_sure",
 )  # fmt: skip
 _DECIMALS = {"dollars_at_stake": 6, "share": 4, "hours_at_stake": 3, "tokens_at_stake": None, "turns": None}
 

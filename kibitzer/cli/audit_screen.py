@@ -14,6 +14,7 @@ from kibitzer.cli.output import counted, printable
 SCREEN_LINES = 38
 _PROJECT_LINES = 5
 _NEXT_STEP = "To make changes: kibitzer ratchet --apply"
+_EXAMPLE_CHARS = 300
 _BAR = 20
 _LABEL = 11
 
@@ -24,7 +25,7 @@ def screen(audit: Audit, width: int, shows_all: bool, by_project: bool) -> list[
     if not findings:
         return [*top, "Nothing is at stake by any of the findings."]
     caution = "A share is of its own project." if by_project else "Findings overlap, so they do not add up."
-    top.append(f"{click.style('At stake, largest first.', bold=True)} {caution}")
+    top.append(f"{click.style('What is at stake.', bold=True)} {caution}")
     blocks = [_block(each, width) for each in findings]
     if shows_all or by_project:
         return [*top, *(line for block in blocks for line in block)]
@@ -86,11 +87,11 @@ def _block(finding: Finding, width: int) -> list[str]:
         finding.session_id and f"session {finding.session_id[:13]}",
     ]
     place = ", ".join(part for part in where if part)
-    example = f"{finding.example} ({place})" if finding.example and place else finding.example or place
+    example = _cut(finding.example or "", _EXAMPLE_CHARS)
+    example = f"{example} ({place})" if example and place else example or place
     lines = ["", _heading(finding, width)]
-    # A fix is never cut short, since it is to be copied.
-    for label, text, most in (("Example", example, 2), ("Fix", finding.fix, None), ("Trade", finding.trade, 2)):
-        for number, line in enumerate(_wrapped(text or "", width - _LABEL - 4, most)):
+    for label, text in (("Example", example), ("Fix", finding.fix), ("Trade", finding.trade)):
+        for number, line in enumerate(_wrapped(text or "", width - _LABEL - 4)):
             margin = click.style(f"{'' if number else label:>{_LABEL + 2}}  ", dim=True)
             lines.append(margin + click.style(line, fg="green" if label == "Fix" else None))
     return lines
@@ -109,7 +110,7 @@ def _heading(finding: Finding, width: int) -> str:
     return click.style(f"{_figures(amount, finding.share)}  {title}", bold=True) + unit
 
 
-def _wrapped(text: str, width: int, most: int | None) -> list[str]:
+def _wrapped(text: str, width: int, most: int | None = None) -> list[str]:
     return textwrap.wrap(printable(text), width, max_lines=most, placeholder=" …", break_on_hyphens=False)
 
 

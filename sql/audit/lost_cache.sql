@@ -38,13 +38,15 @@ misses AS MATERIALIZED (
     SELECT
         project, host, session_id, responded_at, model, minutes,
         least(before, context_tokens) - cache_read_tokens AS missed,
+        agent_id IS NULL AND coalesce(prompted_at > previous_at, false) AS is_at_a_prompt,
+        if(is_at_a_prompt, 'break', 'wait') AS kind_of_gap,
         CASE
-            WHEN minutes > 60 OR (minutes > 5 AND host <> 'claude') THEN 'break'
+            WHEN minutes > 60 OR (minutes > 5 AND host <> 'claude') THEN kind_of_gap
             WHEN changed_model THEN 'model'
             WHEN minutes > 5 AND coalesce(cache_write_1h_tokens, 0) = 0
                 THEN if(agent_id IS NULL, 'pause', 'subagent pause')
             WHEN loaded_a_tool THEN 'tool'
-            WHEN host = 'claude' AND agent_id IS NULL AND prompted_at > previous_at THEN 'prompt'
+            WHEN host = 'claude' AND is_at_a_prompt THEN 'prompt'
             ELSE 'other'
         END AS cause,
         -- After a break, even a new session has to send its opening context again.
@@ -85,7 +87,7 @@ by_cause AS (
     SELECT
         misses.project,
         host,
-        if(misses.cause LIKE '%pause' AND gain IS NULL, 'break', misses.cause) AS reason,
+        if(misses.cause LIKE '%pause' AND gain IS NULL, kind_of_gap, misses.cause) AS reason,
         least(any_value(gain), sum(dollars)) AS dollars_at_stake,
         sum(lost) AS tokens_at_stake,
         count(*) AS turns,
@@ -101,6 +103,7 @@ SELECT
     host,
     CASE reason
         WHEN 'break' THEN 'After a break, the whole context is paid for again'
+        WHEN 'wait' THEN 'The prompt cache expires while the agent waits'
         WHEN 'model' THEN 'A change of model loses the prompt cache'
         WHEN 'tool' THEN 'Loading a tool in mid-session loses the prompt cache'
         WHEN 'prompt' THEN 'The prompt cache is lost between prompts, before it expires'
@@ -124,14 +127,15 @@ SELECT
         WHEN reason = 'break' THEN format(
             'Run {} before a break, or start a new session after it.', if(host = 'gemini', '/compress', '/compact')
         )
+        WHEN reason = 'wait' THEN 'Start long jobs from a small context, as in a new session.'
         WHEN reason = 'model' THEN 'Choose the model when a session starts, and keep it.'
             || if(host = 'claude', ' A skill or command with its own `model:` changes it too.', '')
         WHEN reason = 'pause' THEN 'Set "promptCacheTtl": "1h" in ~/.claude/settings.json.'
         WHEN reason = 'subagent pause' THEN 'Set "subagentPromptCacheTtl": "1h" in ~/.claude/settings.json.'
         WHEN reason = 'tool' THEN 'Run `claude update`. If it goes on, set ENABLE_TOOL_SEARCH=false.'
         WHEN reason = 'prompt'
-            THEN 'Change /effort, /fast and /mcp only after /clear, and run /compact before you quit a session '
-            || 'that you will resume. /usage names the cause of a miss.'
+            THEN 'Run `claude update`; /usage then names the cause of a miss. Causes in your hands are changing '
+            || '/effort, /fast or /mcp, and resuming a session.'
         ELSE if(host = 'claude', 'Run `claude update`. ', '')
             || 'No setting prevents it, but a miss costs less in a small context: start a new session for each task.'
     END AS fix,
@@ -139,6 +143,7 @@ SELECT
         WHEN reason = 'break' THEN 'The agent comes back with less detail.'
         WHEN reason LIKE '%pause' THEN 'Every cache write costs 60% more. The figure allows for that.'
         WHEN reason = 'tool' THEN 'With that setting, every tool is in the opening context.'
-    END AS trade
+    END AS trade,
+    reason NOT IN ('prompt', 'other') AS fix_is_sure
 FROM by_cause
 WHERE coalesce(dollars_at_stake, tokens_at_stake) > 0;

@@ -31,12 +31,8 @@ SELECT
     dollars AS dollars_at_stake,
     tokens AS tokens_at_stake,
     turns,
-    if(worst.turns = 1, 'a turn of only ', format('{} such turns for one prompt, the first only ', worst.turns))
-    || CASE habit
-        WHEN 'one_edit_per_turn' THEN 'an edit of ' || worst.subject
-        WHEN 'lone_todo_update' THEN worst.subject
-        ELSE format('`{}` after `{}`', worst.subject, worst.earlier)
-    END AS example,
+    if(worst.turns = 1, 'a turn for ', format('{} such turns under one prompt, the first for ', worst.turns))
+    || if(worst.earlier IS NULL, worst.subject, format('`{}` after `{}`', worst.subject, worst.earlier)) AS example,
     worst.session_id,
     worst.began_at AS happened_at,
     format('Add to {}: "{}"', instructions_file(host), instruction) AS fix,

@@ -91,7 +91,9 @@ repeats AS MATERIALIZED (
 routine AS MATERIALIZED (
     SELECT thread, sequence_number, routine_step(tags, steps) AS step, steps[-1].name AS name
     FROM tool_calls SEMI JOIN (
-        SELECT thread, unnest([sequence_number - 1, sequence_number]) AS sequence_number FROM repeats WHERE kind = 'step'
+        SELECT thread, unnest([sequence_number - 1, sequence_number]) AS sequence_number
+        FROM repeats
+        WHERE kind = 'step'
     ) USING (thread, sequence_number)
 ),
 
