@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kibitzer.cli.importing import import_new
 from kibitzer.cli.options import format_option, from_option, scope_options
-from kibitzer.cli.output import note, print_rows, printable, progress_bar
+from kibitzer.cli.output import note, print_rows, printable
 from kibitzer.errors import KibitzerError, unknown_name
 from kibitzer.home import Home
 from kibitzer.sources.transcripts.formats import usual_folders
-from kibitzer.store.importer import import_transcripts
 
 if TYPE_CHECKING:
     from kibitzer.analysis.audit import Audit
@@ -95,8 +95,7 @@ def _import(home: Home, paths: Sequence[Path]) -> None:
     if not (folders := paths or [folder for folder in usual_folders(os.environ, None) if folder.exists()]):
         return
     try:
-        with progress_bar("Importing") as progress:
-            summary = import_transcripts(home, folders, progress, note)
+        summary = import_new(home, folders)
     except KibitzerError as error:
         if paths or not home.database.exists():
             raise

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import click
 
-from kibitzer.cli.lessons import renew_profile
 from kibitzer.cli.options import format_option
 from kibitzer.cli.output import counted, note, print_rows, progress_bar
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.sources.transcripts.formats import FORMATS, usual_folders
-from kibitzer.store.importer import import_transcripts
+from kibitzer.store.importer import Summary, import_transcripts
 
 
 @click.command("import")
@@ -31,15 +30,9 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
         if not (paths := [folder for folder in folders if folder.exists()]):
             looked_in = ", ".join(map(str, folders)) or "the host's folder"
             note(f"No transcripts in {looked_in}. Name a folder: kibitzer import PATH")
-    with progress_bar("Importing") as progress:
-        summary = import_transcripts(home, paths, progress, note)
+    summary = import_new(home, paths)
     for line in summary.skips.lines():
         note(line)
-    if summary.calls and home.lessons.exists():
-        try:
-            renew_profile()
-        except KibitzerError as error:
-            note(f"Your lesson profile was not updated: {error}")
     if output_format == "table":
         click.echo(
             f"Added {counted(summary.sessions, 'session')} and {counted(summary.calls, 'call')} from "
@@ -49,3 +42,16 @@ def import_(paths: Sequence[Path], host: str | None, output_format: str) -> None
     else:
         row = vars(summary) | {"skipped": dict(summary.skips.counts)}
         print_rows([row], ["sessions", "calls", "files", "unchanged_files", "bytes", "skipped"], output_format)
+
+
+def import_new(home: Home, paths: Sequence[Path]) -> Summary:
+    with progress_bar("Importing") as progress:
+        summary = import_transcripts(home, paths, progress, note)
+    if summary.calls and home.lessons.exists():
+        from kibitzer.cli.lessons import renew_profile  # slow to import, and few have lessons
+
+        try:
+            renew_profile()
+        except KibitzerError as error:
+            note(f"Your lesson profile was not updated: {error}")
+    return summary
