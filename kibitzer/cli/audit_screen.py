@@ -23,7 +23,7 @@ def screen(audit: Audit, width: int, shows_all: bool, by_project: bool) -> list[
     findings = _told_apart(audit.rows if by_project else audit.ranked)
     top = [*_spend(audit, width, shows_all), ""]
     if not findings:
-        return [*top, "Nothing is at stake by any of the findings."]
+        return [*top, "Nothing was found to be at stake."]
     caution = "A share is of its own project." if by_project else "Findings overlap, so they do not add up."
     top.append(f"{click.style('What is at stake.', bold=True)} {caution}")
     blocks = [_block(each, width) for each in findings]

@@ -144,6 +144,6 @@ SELECT
         WHEN reason LIKE '%pause' THEN 'Every cache write costs 60% more. The figure allows for that.'
         WHEN reason = 'tool' THEN 'With that setting, every tool is in the opening context.'
     END AS trade,
-    reason NOT IN ('prompt', 'other') AS fix_is_sure
+    reason NOT IN ('prompt', 'wait', 'other') AS fix_is_sure
 FROM by_cause
 WHERE coalesce(dollars_at_stake, tokens_at_stake) > 0;
