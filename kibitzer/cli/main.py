@@ -79,9 +79,10 @@ def cli(context: click.Context) -> None:
     """A SQL-first coach for coding agents.
 
     \b
-    kibitzer import && kibitzer backtest   what it would have said over your history
-    kibitzer init                          coach Claude Code in this project
-    kibitzer report                        whether the advice helps
+    kibitzer audit    where your agents lose money, and how to stop it
+    kibitzer init     coach Claude Code in this project
+    kibitzer report   whether the advice helps
+    kibitzer ui       all of it in a browser
     """
     if os.environ.get("NO_COLOR"):
         context.color = False
