@@ -14,7 +14,7 @@ show() {
     kibitzer "$@"
 }
 
-printf 'Simulating ten weeks of sessions, with some advice withheld...\n'
+printf 'Simulating ten weeks of sessions. The agents are dice, so no figure below says anything of real ones.\n'
 python "$checkout/demo/simulate.py"
 show audit --no-import
 

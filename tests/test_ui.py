@@ -131,7 +131,9 @@ def test_every_view_keeps_text_as_text_fits_a_phone_and_shows_sql_that_gives_its
             blocks |= follow(page, view, "nav")
         blocks |= follow(page, PATTERN, "#patterns")
         assert "recent_tool_calls" in page.inner_text("#source")
-        choose(page, "Split", "By project")
+        for _ in range(2):
+            page.get_by_label("Split").press("ArrowDown")
+        press(page, "Apply")
         assert page.inner_text("#follow-rates .slice") == "it's/cli"
         blocks |= looked_over(page)
         whole_session = follow(page, "in it's/cli", "#suggestions")

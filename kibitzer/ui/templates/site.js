@@ -3,8 +3,17 @@
 const address = new URL(location.href);
 const main = document.querySelector("main");
 
+// An arrow key changes a closed list at each press, so then the choice waits for its button.
+let isKeyDown = false;
+document.addEventListener("keydown", () => {
+  isKeyDown = true;
+  setTimeout(() => (isKeyDown = false));
+});
+
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("select")) target.form.requestSubmit();
+  if (!target.matches("select")) return;
+  if (isKeyDown) target.form.classList.add("changed");
+  else target.form.requestSubmit();
 });
 
 document.addEventListener("click", async ({ target }) => {
