@@ -27,17 +27,22 @@ CLIENTS = {
 }
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "quick: part of `make quick`")
+    config.addinivalue_line("markers", "as_installed: every process starts afresh, and the hook keeps its deadline")
+
+
 def missing(reason):
     """CI has everything, so there a skip would hide a fault."""
     (pytest.fail if os.environ.get("KIBITZER_TEST_STRICT") else pytest.skip)(reason)
 
 
 @pytest.fixture
-def make_machine(tmp_path_factory, monkeypatch):
-    made = []
+def make_machine(request, tmp_path_factory, monkeypatch):
+    made, as_installed = [], bool(request.node.get_closest_marker("as_installed"))
 
     def make(**names):
-        made.append(Machine(tmp_path_factory.mktemp("m").resolve(), **names))
+        made.append(Machine(tmp_path_factory.mktemp("m").resolve(), as_installed=as_installed, **names))
         return made[-1]
 
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))

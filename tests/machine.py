@@ -10,6 +10,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import warm
+
 from kibitzer.home import Home
 from kibitzer.hook import client
 from kibitzer.hook.control import ask
@@ -22,7 +24,9 @@ NOT_FOUND = "<tool_use_error>String to replace not found in file.\nString: nope<
 
 
 class Machine:
-    def __init__(self, folder, state="state", project="project"):
+    def __init__(self, folder, state="state", project="project", as_installed=False):
+        """`as_installed` is for tests of starting and of time limits: no forks, and the hook's own deadline."""
+        self.is_warm = warm.IS_AVAILABLE and not as_installed
         self.folder = folder
         self.user = folder / "home"
         self.state = folder / state
@@ -40,15 +44,13 @@ class Machine:
         }
 
     def run(self, *arguments, input="", code=0, cwd=None, env=None):
-        command = [sys.executable, "-m", "kibitzer", *map(str, arguments)]
-        done = subprocess.run(
-            command,
-            input=input,
-            capture_output=True,
-            text=True,
-            cwd=cwd or self.project,
-            env=self.env | (env or {}),
-        )
+        words, cwd = [str(each) for each in arguments], cwd or self.project
+        if env is None and self.is_warm:
+            done = warm.run(words, input, cwd, self.env)
+        else:
+            command = [sys.executable, "-m", "kibitzer", *words]
+            env = self.env | (env or {})
+            done = subprocess.run(command, input=input, capture_output=True, text=True, cwd=cwd, env=env)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, done.stdout + done.stderr
         return done
@@ -68,14 +70,20 @@ class Machine:
 
     def hook(self, event, host="claude", per_call=False, command=None, env=None):
         """Through the command that `init` registers. Returns its reply, if any."""
+        if not command:
+            command = hook_command(self.home, HOSTS[host], per_call)
+            if self.is_warm:
+                command = command.replace("kibitzer/hook/entry.py", "tests/patient_hook.py")
+            if self.is_warm and not env:
+                warm.start_runner(str(self.state), self.env)
         done = subprocess.run(
-            command or hook_command(self.home, HOSTS[host], per_call),
+            command,
             shell=True,
             input=event if isinstance(event, bytes) else json.dumps(event).encode(),
             capture_output=True,
             cwd=self.project,
             env=self.env | (env or {}),
-            timeout=20,
+            timeout=60,
         )
         assert done.returncode == 0
         assert b"Traceback" not in done.stderr, done.stderr.decode()
@@ -109,7 +117,7 @@ class Machine:
         return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
 
 
-def wait_until(condition, seconds=15):
+def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline

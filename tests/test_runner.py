@@ -75,6 +75,7 @@ def test_no_query_runs_until_something_is_due(machine):
     assert machine.value("SELECT count(*) FROM pattern_runs") == 0
 
 
+@pytest.mark.as_installed
 def test_sixteen_clients_at_once_start_one_runner_and_lose_nothing(machine):
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda number: machine.session(f"s{number % 4}").turn(read(f"m{number}.py")), range(16)))
@@ -84,6 +85,7 @@ def test_sixteen_clients_at_once_start_one_runner_and_lose_nothing(machine):
     ) == [(16, 16, 16)]
 
 
+@pytest.mark.as_installed
 def test_a_killed_runner_is_replaced_and_remembers(machine):
     agent = machine.session()
     agent.turn(failed_edit())
@@ -94,6 +96,7 @@ def test_a_killed_runner_is_replaced_and_remembers(machine):
     assert machine.sql(f"SELECT ({CALLS}), count(*) FROM coach_suggestions") == [(5, 1)]
 
 
+@pytest.mark.as_installed
 def test_a_frozen_runner_costs_one_wait_and_unheard_advice_is_not_counted(machine):
     agent = machine.session()
     agent.turn(failed_edit())
@@ -114,6 +117,7 @@ def test_a_frozen_runner_costs_one_wait_and_unheard_advice_is_not_counted(machin
     assert "frozen" in machine.doctor()
 
 
+@pytest.mark.as_installed
 def test_an_idle_runner_stores_its_journals_and_exits(machine):
     machine.session(env={"KIBITZER_IDLE_SECONDS": "0.5"}).turn(read("a.py"))
     wait_until(lambda: not runners(machine) and (machine.home.cache / "stored-journals.json").exists())
@@ -148,6 +152,7 @@ def test_plain_duckdb_old_and_new_opens_the_store_in_mid_session(machine, pypi):
     assert machine.runner_pid()
 
 
+@pytest.mark.as_installed
 def test_state_is_private(machine):
     machine.run("init", "--lessons")
     machine.session().fail_twice()
@@ -159,6 +164,7 @@ def test_state_is_private(machine):
     assert open_to_others == []
 
 
+@pytest.mark.as_installed
 def test_long_paths_with_spaces_quotes_and_other_scripts(make_machine):
     machine = make_machine(state="état [1] d'été/" + "長い" * 30 + "/" + "x" * 60, project="mon projet 'ü' $HOME")
     machine.run("init")
@@ -186,6 +192,7 @@ def test_a_deleted_installation_never_blocks_the_agent(machine):
         assert "which is gone; run `kibitzer init` again" in machine.doctor()
 
 
+@pytest.mark.as_installed
 def test_a_deleted_state_folder_is_made_again(machine):
     agent = machine.session()
     agent.turn(read("a.py"))
@@ -239,6 +246,7 @@ def test_a_database_from_a_newer_version_is_left_alone(machine):
     assert machine.home.database.read_bytes() == before
 
 
+@pytest.mark.as_installed
 def test_an_upgrade_in_mid_session_goes_on_from_the_journal(machine):
     agent = machine.session()
     agent.turn(failed_edit())
@@ -267,6 +275,7 @@ def small_disk(machine):
 
 
 @pytest.mark.parametrize(("fault", "cure"), [("full", "Free some space"), ("read-only", "Make it writable")])
+@pytest.mark.as_installed
 def test_a_full_or_read_only_disk(machine, fault, cure):
     with small_disk(machine):
         machine.session().fail_twice()

@@ -67,7 +67,7 @@ def test_a_known_effect_is_measured_and_useless_advice_goes_quiet(machine, needl
 
 
 def verdicts(effect, trials, threads):
-    """Many users at once, with skewed counts like real ones. Returns the shares with a covered truth, and gone quiet."""
+    """Many users at once, with skewed counts like real ones. Returns the shares covered, and gone quiet."""
     rng = random.Random(effect)
     rows = [
         {

@@ -72,6 +72,7 @@ def use_the_store(machine, done, counts):
 
 
 @pytest.mark.slow
+@pytest.mark.as_installed
 def test_soak(machine):
     machine.run("init")
     done, counts = threading.Event(), Counter()
