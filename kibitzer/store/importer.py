@@ -26,7 +26,8 @@ from kibitzer.store.transcripts import Skips, Transcript, by_session, find_trans
 _MIN_TASK_BYTES = 2_000_000
 _MAX_TASK_BYTES = 25_000_000
 _WORKERS = os.cpu_count() or 1
-_BATCH_BYTES = 250_000_000
+_MIN_BATCH_BYTES = 250_000_000
+_MAX_STAGED_BYTES = 250_000_000
 
 Task = list[list[Transcript]]
 
@@ -124,12 +125,18 @@ def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress:
             models |= task_models
             batch.append(folder)
             progress(summary.bytes, total)
-            if summary.bytes - stored_bytes >= _BATCH_BYTES and folder != folders[-1]:
+            if folder != folders[-1] and _is_full(batch, summary.bytes - stored_bytes, total - summary.bytes):
                 summary.add(*loader.load(home, batch, _reader()))
                 batch, stored_bytes = [], summary.bytes
         prices = pool.submit(look_up_prices, home, models)
         summary.add(*loader.load(home, batch, _reader()))
         prices.result()
+
+
+def _is_full(batch: list[Path], read_bytes: int, unread_bytes: int) -> bool:
+    """A batch outweighs all later ones, if memory allows: DuckDB would merge like ones, and compress them again."""
+    staged_bytes = sum(path.stat().st_size for folder in batch for path in folder.iterdir())
+    return read_bytes >= max(1.2 * unread_bytes, _MIN_BATCH_BYTES) or staged_bytes >= _MAX_STAGED_BYTES
 
 
 @contextmanager

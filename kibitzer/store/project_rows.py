@@ -22,9 +22,12 @@ _PLACES = """
 def learn_from_staged(store: Connection, projects: Projects) -> None:
     """Leaves the table `staged_places`."""
     store.execute(sql("store/staged_places"))
+    looked_at = set()
     for place in tables.fetch(store, "FROM staged_places ORDER BY since"):
-        folder = place["project"]
-        _learn(projects, folder, place["root"])
+        folder, root = place["project"], place["root"]
+        if (folder, root) not in looked_at:
+            looked_at.add((folder, root))
+            _learn(projects, folder, root)
         projects.update(folder, branch=projects.folders[folder].branch or place["branch"])
         is_gone = not projects.folders[folder].exists
         # Below the root, it may have been a deleted clone of something else.

@@ -73,6 +73,15 @@ CREATE OR REPLACE TEMP MACRO results_in(payload) AS
 coalesce(json_array_length(payload, '$.tool_calls'), 0)
 - len(list_filter(payload ->> '$.tool_calls[*].tool_response', lambda result: result = getvariable('no_result')));
 
+-- These are found first, so that the payloads of all other events are not read.
+CREATE OR REPLACE TEMP TABLE stored_rows AS
+SELECT rowid AS row_id
+FROM hook_events
+WHERE origin = 'import'
+    AND (
+        session_id IN (SELECT session_id FROM staged_threads) OR event_id IN (SELECT event_id FROM staged_hook_events)
+    );
+
 CREATE OR REPLACE TEMP TABLE stored_events AS
 SELECT
     rowid AS row_id,
@@ -84,10 +93,7 @@ SELECT
     hash(received_at, payload) AS content,
     results_in(payload) AS results
 FROM hook_events
-WHERE origin = 'import'
-    AND (
-        session_id IN (SELECT session_id FROM staged_threads) OR event_id IN (SELECT event_id FROM staged_hook_events)
-    );
+WHERE rowid IN (FROM stored_rows);
 
 -- An older or shorter copy ends before what is stored does. Its last event is timed as it was stored, since a
 -- transcript without times is dated by its file. An earlier release may have stored more after the last call.
