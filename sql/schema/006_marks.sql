@@ -17,7 +17,9 @@ COMMENT ON COLUMN marks.note IS 'Why, in the person''s words, redacted';
 COMMENT ON COLUMN marks.marked_at IS 'When, UTC';
 
 CREATE VIEW wrong_suggestions AS
-SELECT session_id, agent_id, suggestion_type, suggested_at, arg_max_null(note, marked_at) AS note, max(marked_at) AS marked_at
+SELECT
+    session_id, agent_id, suggestion_type, suggested_at,
+    arg_max_null(note, marked_at) AS note, max(marked_at) AS marked_at
 FROM marks
 GROUP BY ALL
 HAVING arg_max(is_wrong, marks.marked_at);
