@@ -30,6 +30,8 @@ _MIN_BATCH_BYTES = 250_000_000
 _MAX_STAGED_BYTES = 250_000_000
 
 Task = list[list[Transcript]]
+Progress = Callable[[int, int], None]  # is given the bytes done and their total
+Notify = Callable[[str], None]
 
 
 @dataclass
@@ -48,10 +50,7 @@ class Summary:
             self.skips.counts["sessions that an earlier `forget` covers"] += forgotten
 
 
-def import_transcripts(
-    home: Home, paths: Sequence[Path], progress: Callable[[int, int], None], notify: Callable[[str], None]
-) -> Summary:
-    """`progress` is given the bytes done and their total."""
+def import_transcripts(home: Home, paths: Sequence[Path], progress: Progress, notify: Notify) -> Summary:
     summary = Summary()
     with scratch_folder(home, notify) as scratch:
         transcripts = find_transcripts(paths, summary.skips)
@@ -63,8 +62,7 @@ def import_transcripts(
         summary.files = sum(map(len, groups))
         summary.unchanged_files = len(transcripts) - summary.files
         if groups:
-            _run(home, list(_tasks(groups)), scratch, summary, progress)
-            _finish(home, notify)
+            _run(home, list(_tasks(groups)), scratch, summary, progress, notify)
     return summary
 
 
@@ -75,19 +73,13 @@ def _reader() -> str:
     return digest(*(path.read_text(encoding="utf-8") for path in code))
 
 
-def _known(home: Home, notify: Callable[[str], None]) -> tuple[set[tuple[str, ...]], set[str]]:
+def _known(home: Home, notify: Notify) -> tuple[set[tuple[str, ...]], set[str]]:
     from kibitzer.store.sync import current_store  # a first import starts its workers before loading DuckDB
 
     with current_store(home, notify) as store:
         live = store.execute("SELECT session_id FROM sessions WHERE seen_live").fetchall()
         read = store.execute("SELECT path_hash, stamp FROM imported_files WHERE reader = ?", [_reader()]).fetchall()
         return set(read), {session_id for (session_id,) in live}
-
-
-def _finish(home: Home, notify: Callable[[str], None]) -> None:
-    from kibitzer.store.sync import bring_up_to_date  # late, as above
-
-    bring_up_to_date(home, notify)
 
 
 def _tasks(groups: list[list[Transcript]]) -> Iterator[Task]:
@@ -108,12 +100,12 @@ def _size(task: Task) -> int:
     return sum(transcript.size for group in task for transcript in group)
 
 
-def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress: Callable[[int, int], None]) -> None:
+def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress: Progress, notify: Notify) -> None:
     folders = [spool / str(number) for number in range(len(tasks))]
     total = sum(map(_size, tasks))
     with _workers(min(_WORKERS, len(tasks))) as pool:
         results = pool.map(stage_sessions, [home] * len(tasks), tasks, folders)
-        from kibitzer.store import loader  # loads DuckDB while the workers parse
+        from kibitzer.store import loader, sync  # loads DuckDB while the workers parse
 
         loader.prepare(home)
         batch: list[Path] = []
@@ -131,6 +123,7 @@ def _run(home: Home, tasks: list[Task], spool: Path, summary: Summary, progress:
         prices = pool.submit(look_up_prices, home, models)
         summary.add(*loader.load(home, batch, _reader()))
         prices.result()
+    sync.bring_up_to_date(home, notify)
 
 
 def _is_full(batch: list[Path], read_bytes: int, unread_bytes: int) -> bool:
