@@ -133,3 +133,7 @@ CREATE TEMP MACRO seconds_taken(duration_ms, output, since_previous) AS coalesce
 
 CREATE TEMP MACRO shows_commit_hook(output) AS
 regexp_matches(output, '(?im)(\.{5}|\d )passed|test result|^ok  |husky|lint-staged|lefthook|pre-commit') IS true;
+
+-- Outside the Opus family, the large models that finish a plan before they check, and read widely first.
+CREATE TEMP MACRO is_large_gpt(model) AS
+coalesce(regexp_matches(model, '(?i)gpt-[5-9]') AND NOT regexp_matches(model, '(?i)mini|nano|spark'), false);

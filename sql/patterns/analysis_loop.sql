@@ -12,7 +12,7 @@
 SELECT count(DISTINCT turn_number) FILTER (is_looking(actions)) AS turns
 FROM thread_calls()
 WHERE prompts_ago = 0
-HAVING turns >= $min_turns
+HAVING turns >= $min_turns * if(is_large_gpt(any_value(model)), 2, 1)
     AND bool_or(calls_ago = 0 AND is_looking(actions))  -- and it is still at it
     AND NOT bool_or(list_has_any(actions, ['edit', 'commit', 'git', 'web', 'delegate']) OR is_check(actions))
     -- A subagent is usually sent to find something out.

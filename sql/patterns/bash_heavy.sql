@@ -27,6 +27,11 @@ WHERE NOT is_older
     AND json_exists(offers, steps[1].actions[1])
     AND steps[1].name NOT IN ('find', 'tail')  -- no structured tool starts from a file's end
 HAVING count(DISTINCT turn_number) >= $min_commands  -- parallel commands count as one
+    -- Among builds and git work, the shell is where the agent already is.
+    AND NOT EXISTS (
+        FROM recent_tool_calls(20)
+        WHERE calls_ago < $min_commands AND (is_check(actions) OR list_has_any(actions, ['git', 'commit']))
+    )
     -- When the structured tool has just failed, the shell is the way round it.
     AND NOT EXISTS (
         FROM recent_tool_calls(20)

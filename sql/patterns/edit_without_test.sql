@@ -31,7 +31,8 @@ WITH calls AS (
     FROM recent_tool_calls(40)
     -- In the middle of a long thread, the agent's last check may have left the window.
     WHERE (
-        SELECT moment = 'stop' OR list_contains(triggers, 'commit') OR ($mid_change AND sequence_number <= 40)
+        SELECT moment = 'stop' OR list_contains(triggers, 'commit')
+            OR ($mid_change AND sequence_number <= 40 AND NOT is_large_gpt(model))
         FROM moment
     )
 ),

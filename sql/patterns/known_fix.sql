@@ -14,6 +14,9 @@ known AS (
     WHERE turns_ago = 0
         -- The same words from another program are another error.
         AND contains(bare_command, regexp_extract(failed_command, '^(cd \S+ && )?(\w+=\S* )*(\S+)', 3))
+        -- So are those of a wrapper that only points at the real error, and of a script written for the moment.
+        AND NOT regexp_matches(error_signature, '(?i)see (above|below|the log)')
+        AND NOT regexp_matches(command, '<<|/tmp/\S+\.(py|[jt]s|sh)\b')
         -- A fix that is the command itself, with a prefix, fits only that command.
         AND (NOT ends_with(earlier.fix, failed_command) OR contains(bare_command, failed_command))
     GROUP BY error_signature

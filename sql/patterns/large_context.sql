@@ -5,7 +5,7 @@
 -- once_per = "context"
 -- again_after_tokens = 125000
 -- message = """Each turn now resends {{ thousands }}k tokens{% if dollars %} (${{ dollars }}){% endif %}.
---     {{ compact }} would bring that to about {{ kept_thousands }}k and pay for itself in {{ payback_turns }} turns,
+--     {{ compact }} typically leaves about {{ kept_thousands }}k, which pays for itself in {{ payback_turns }} turns,
 --     but loses detail. For a new task, {{ clear }} drops it all."""
 -- params = { min_tokens = 200000, min_tokens_at_pace = 120000, max_payback_turns = 30 }
 
@@ -41,7 +41,10 @@ WHERE payback <= $max_payback_turns
     AND NOT (host = 'codex' AND context_tokens BETWEEN 225000 AND 250000)
     -- The answer to a question, and the result of a running job, need the context as it is.
     AND NOT regexp_matches(coalesce(last_reply, ''), '\?\W*$')
-    AND coalesce(background_jobs, 0) = 0;
+    AND coalesce(background_jobs, 0) = 0
+    -- Not every host says that a job is running, but the agent does.
+    AND tool_name IS DISTINCT FROM 'ScheduleWakeup'
+    AND regexp_matches(right(last_reply, 200), '(?i)\bwaiting (for|on) |still running|in the background') IS NOT true;
 
 -- Followed when the work goes on in a compacted context. A session that is left, as by /clear, stays unknown.
 SELECT 1 FROM next_tool_calls(5) WHERE context_number > hit.context_number;

@@ -14,7 +14,7 @@
 SELECT
     count(*) FILTER (is_lone) AS times,
     arg_min(tool_name, turns_ago) AS tool_name,
-    max(context_tokens) // 1000 AS thousands
+    arg_min(context_tokens, turns_ago) // 1000 AS thousands
 FROM (
     SELECT
         turns_ago,

@@ -42,7 +42,7 @@ marked AS (
     WINDOW earlier AS (ORDER BY turns_ago DESC)
 )
 
-SELECT count(*) FILTER (is_needless) AS times, max(context_tokens) // 1000 AS thousands
+SELECT count(*) FILTER (is_needless) AS times, arg_min(context_tokens, turns_ago) // 1000 AS thousands
 FROM marked
 HAVING times >= $min_times
     AND bool_or(turns_ago = 0 AND is_needless AND edits = 1)

@@ -11,7 +11,7 @@
 -- skip_unless = { at_least = 2, of = ["git", "commit", "push", "test", "lint", "build", "check", "format"], since = ["file_tool", "failed"] }
 -- params = { min_times = 4 }
 
-SELECT count(*) AS times, arg_min(step, turns_ago) AS step, max(context_tokens) // 1000 AS thousands
+SELECT count(*) AS times, arg_min(step, turns_ago) AS step, arg_min(context_tokens, turns_ago) // 1000 AS thousands
 FROM (
     SELECT
         turns_ago,

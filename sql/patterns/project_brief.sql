@@ -6,7 +6,7 @@
 -- lines = 5
 -- holdout = 0.2
 -- message = "{{ trouble }} {{ advice }}"
--- params = { min_chance = 0.3, min_line_chance = 0.07, min_habit_share = 0.7 }
+-- params = { min_chance = 0.3, min_line_chance = 0.07, min_habit_share = 0.7, min_share_alone = 0.85 }
 
 WITH stumbles AS (
     SELECT trouble, advice, word, complaints, if(agent_id IS NULL, chance, subagent_chance) AS chance_here
@@ -29,8 +29,8 @@ habit AS (
 
 SELECT row_number() OVER (ORDER BY chance_here DESC, trouble) AS place, trouble, advice, word, complaints
 FROM (FROM stumbles UNION ALL BY NAME FROM habit)
--- A brief must be likely to matter. A habit has a pattern of its own, so alone it must be in every recent session.
-WHERE (SELECT sum(chance_here) FROM stumbles) >= $min_chance OR chance_here = 1
+-- A brief must be likely to matter. A habit has a pattern of its own, so alone it must be in nearly every session.
+WHERE (SELECT sum(chance_here) FROM stumbles) >= $min_chance OR chance_here >= $min_share_alone
 QUALIFY place <= 5;
 
 -- Followed when the next 50 calls repeat none of the stumbles, and hold fewer than three turns of the habit.

@@ -32,7 +32,7 @@ stumbles AS (
     JOIN counted ON counted.project = recalled.project
         AND topic = 'stumble ' || stumble_name(recalled.kind, recalled.subject, word)
     -- A line is read in every session, so it must be needed often, or have cost some turns.
-    WHERE (chance >= 0.25 OR (chance >= 0.1 AND turns_at_stake >= 4))
+    WHERE (chance >= 0.25 OR (chance >= 0.1 AND turns_at_stake >= 10))
         -- Files move, and the line would outlast the name.
         AND (recalled.kind <> 'path' OR recalled.sessions >= 3)
         -- The file is shared, and a path in someone's home directory is not.
@@ -53,6 +53,8 @@ habits AS (
         USING (project, suggestion_type)
     WHERE instruction IS NOT NULL AND turns_at_stake > 0
         AND sessions >= 3 AND sessions * 3 >= of_sessions AND last_shown <= 10
+        -- A few sessions prove a habit only if they are most of them.
+        AND (sessions >= 6 OR sessions * 3 >= of_sessions * 2)
 ),
 
 settings AS (
