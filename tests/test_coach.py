@@ -4,6 +4,7 @@ import pytest
 from machine import advice, bash, edit, failed_edit, read
 
 ALWAYS = '-- priority = 1\n-- message = "{} at {{{{ sequence_number }}}}"\nFROM moment'
+NO_HABITS = "[patterns.one_edit_per_turn]\nenabled = false\n"
 
 
 def quiet_calls(count):
@@ -107,7 +108,7 @@ def test_the_holdout_withholds_a_stable_share(make_machine):
 
 
 def test_sessions_do_not_add_up_and_each_may_get_the_same_advice(machine):
-    machine.configure("[coach]\nfrequency = 1")
+    machine.configure(NO_HABITS + "[coach]\nfrequency = 1")
     first, second = machine.session("first"), machine.session("second")
     assert not any(first.turns(*(edit(f"m{number}.py") for number in range(4))))
     assert second.turn(edit("m5.py")) is None
@@ -213,6 +214,8 @@ def test_an_earlier_session_is_recalled_at_once_and_only_in_its_project(machine)
 def test_the_inline_mode_gives_the_same_answers(make_machine):
     calls = [failed_edit(), failed_edit(), read("a.py"), *(edit(f"m{number}.py") for number in range(7))]
     warm, inline = make_machine(), make_machine()
+    for machine in (warm, inline):
+        machine.configure(NO_HABITS)
     said = warm.session().turns(*calls)
     assert spoken_at(said) == [2, 10]
     assert inline.session(env={"KIBITZER_RUNNER": "inline"}).turns(*calls) == said

@@ -12,6 +12,7 @@ import importlib
 import json
 import os
 import pkgutil
+import shutil
 import socket
 import socketserver
 import subprocess
@@ -26,7 +27,9 @@ from types import SimpleNamespace
 
 from kibitzer import cli
 from kibitzer.__main__ import main
+from kibitzer.home import Home
 from kibitzer.hook import launcher
+from kibitzer.store import database
 
 # macOS does not support running on after a fork.
 IS_AVAILABLE = sys.platform == "linux"
@@ -99,6 +102,7 @@ def _main(arguments, cwd, env):
     sys.stdout = open(1, "w", encoding="utf-8")  # noqa: SIM115
     try:
         if arguments[:1] == [_RUNNER]:
+            _copy_empty_store(Home.locate(arguments[1]))
             launcher.subprocess = SimpleNamespace(Popen=_fork_runner, DEVNULL=None)
             launcher.start_runner(arguments[1])
         else:
@@ -116,6 +120,16 @@ def _main(arguments, cwd, env):
     return 0
 
 
+def _copy_empty_store(home):
+    """As after `init`. With no store, a runner starts a process to create one."""
+    home.prepare()
+    if not home.database.exists():
+        draft = Path(shutil.copy(_EMPTY.database, home.run / str(os.getpid())))
+        with suppress(FileExistsError):
+            home.database.hardlink_to(draft)
+        draft.unlink()
+
+
 def _fork_runner(command, **_):
     if os.fork():
         return
@@ -129,6 +143,12 @@ def _fork_runner(command, **_):
 
 class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
     request_queue_size = 64
+    parent = os.getppid()
+
+    def service_actions(self):
+        super().service_actions()
+        if os.getppid() != self.parent:  # the tests were killed
+            os._exit(0)
 
 
 if __name__ == "__main__":
@@ -136,6 +156,12 @@ if __name__ == "__main__":
     for name in (*commands, "kibitzer.runner.__main__", "kibitzer.runner.server", "rich.table", "tomlkit"):
         importlib.import_module(name)
     importlib.import_module("genai_prices.data_snapshot").get_snapshot()
+    _EMPTY = Home.locate(Path(sys.argv[1]).with_name("empty"))
+    if not os.fork():  # DuckDB starts threads, which a later fork would lose
+        with database.writing(_EMPTY):
+            pass
+        os._exit(0)
+    os.wait()
     gc.freeze()
     with _Server(sys.argv[1], _Command) as server:
         print(flush=True)
