@@ -1,5 +1,7 @@
 """The `kibitzer` command."""
 
+import atexit
+import gc
 import sys
 
 
@@ -10,6 +12,7 @@ def main() -> None:
 
         run_hook(sys.argv[2:])
     else:
+        atexit.register(gc.freeze)  # or Python spends 50 ms at exit collecting what the system frees anyway
         from kibitzer.cli.main import cli
 
         cli(prog_name="kibitzer")

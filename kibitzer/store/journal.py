@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from kibitzer import files
 from kibitzer.engine.finding import Finding
-from kibitzer.store.mark import Mark
 from kibitzer.home import Home, digest
 from kibitzer.sources.events import Event
+from kibitzer.store.mark import Mark
 
 
 class PatternRun(Struct, tag="run"):
