@@ -126,6 +126,7 @@ def test_every_view_keeps_text_as_text_fits_a_phone_and_shows_sql_that_gives_its
         assert "Tool calls\n5\n" in page.inner_text("#overview")
         assert page.locator("#sessions td a").count() == 1
         assert "team/cli" not in page.inner_text("#audit")
+        blocks |= follow(page, "Recurring errors")
 
         for view in ("Audit", "Projects", "Lessons", "Advice", "Patterns"):
             blocks |= follow(page, view, "nav")

@@ -29,7 +29,7 @@ from kibitzer.ui.background import Background
 from kibitzer.ui.guard import Guard
 from kibitzer.ui.page import TEMPLATES, Page, error_page, find_pattern
 
-VIEWS = ("audit", "projects", "project", "sessions", "session", "patterns", "pattern", "advice", "lessons")
+VIEWS = ("audit", "projects", "project", "errors", "sessions", "session", "patterns", "pattern", "advice", "lessons")
 _MAX_FORM_BYTES = 10_000
 
 
