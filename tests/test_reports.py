@@ -73,12 +73,12 @@ def coached(machine):
 def test_follow_rates_with_their_denominators(coached):
     [row] = coached.rows("report")
     assert row == {
-        "suggestion_type": "repeated_edit_failure", "pattern_version": 1, "suggested": 3, "followed": 1, "ignored": 1,
+        "suggestion_type": "repeated_edit_failure", "pattern_version": 2, "suggested": 3, "followed": 1, "ignored": 1,
         "unknown": 1, "follow_rate": 0.5, "follow_low": 0.095, "follow_high": 0.905, "control": "observational",
         "base_known": 2, "base_rate": 0.5, "base_low": 0.095, "base_high": 0.905, "lift": 0.0, "lift_low": -0.573,
         "lift_high": 0.573, "reading": "too few to tell", "compared_known": 2, "compared_rate": 0.5,
         "compared_low": 0.095, "compared_high": 0.905, "withheld": 0, "would_have_suggested": 2, "wrong": 0,
-        "dollars_at_stake": None,
+        "dollars_at_stake": 0,
     }  # fmt: skip
     assert [(row["model"], row["base_rate"]) for row in coached.rows("report", "--by", "model")] == [
         ("claude-sonnet-5", 1),
