@@ -41,10 +41,18 @@ def test_each_pattern_has_cases_followed_and_ignored_and_silent_ones(name):
 )
 def test_a_case_that_does_not_hold_fails(machine, case, failure):
     machine.run("patterns", "new", "force_push")
-    assert "2 cases passed" in machine.run("patterns", "test", "force_push").stdout
     machine.write(".kibitzer/cases/force_push.toml", f'[[case]]\nname = "mine"\n{case}')
     done = machine.run("patterns", "test", "force_push", code=1)
     assert failure in done.stdout + done.stderr
+
+
+@pytest.mark.quick
+def test_a_new_patterns_cases_pass_whatever_the_letter_case_of_its_files(machine):
+    machine.run("patterns", "new", "force_push")
+    assert "2 cases passed" in machine.run("patterns", "test", "force_push").stdout
+    for path in list((machine.project / ".kibitzer").glob("*/force_push.*")):
+        path.rename(path.with_name(path.name.title()))
+    assert "2 cases passed" in machine.run("patterns", "test", "force_push").stdout
 
 
 def test_a_pattern_without_cases_is_told_where_they_go(machine):

@@ -68,8 +68,14 @@ def case_files(home: Home, setup: Setup, pattern: Pattern) -> list[Path]:
         home.config / "cases",
         *([setup.folder / "cases"] if setup.folder else []),
     ]
-    paths = [*(folder / f"{pattern.id}.toml" for folder in folders), own_case_file(home, pattern)]
-    return [path for path in dict.fromkeys(paths) if path.exists()]
+    wanted = [*(folder / f"{pattern.id}.toml" for folder in folders), own_case_file(home, pattern)]
+    # In any letter case, like the pattern's own file.
+    return [
+        path
+        for each in dict.fromkeys(wanted)
+        for path in sorted(each.parent.glob("*"))
+        if path.name.lower() == each.name.lower()
+    ]
 
 
 def own_case_file(home: Home, pattern: Pattern) -> Path:
