@@ -3,10 +3,12 @@
 import subprocess
 
 import duckdb
-from machine import bash, failed_edit, read
+from machine import bash, edit, failed_edit, read
 from transcripts import Transcript
 
 MARKER = "zebrafinch"
+SHOP = "/work/shop"
+MISSING = bash("npm test", "Exit code 127\nsh: jest: command not found")
 
 
 def work(machine, name, follows=True):
@@ -54,3 +56,10 @@ def stored_text(machine):
         names = [name for (name,) in store.execute("SELECT table_name FROM duckdb_tables()").fetchall()]
         rows = [store.execute(f"FROM {name}").fetchall() for name in names]
     return str(rows) + machine.stored_bytes().decode(errors="replace")
+
+
+def shop_transcripts():
+    """Those that the stores in fixtures/stores/ were made from."""
+    calls = MISSING, bash("npm ci"), bash("npm test"), edit("basket.js"), bash("npm test")
+    yield Transcript("imported", SHOP).prompt("Fix the basket").turns(*calls)
+    yield Transcript("forgotten", SHOP, day=2).turn(bash("ls"))

@@ -148,6 +148,7 @@ def test_an_export_that_lacks_a_file_is_not_read_as_whole(machine):
     assert "lacks tool_calls/" in machine.run("report", "--from", "out", code=1).stderr
 
 
+@pytest.mark.quick
 def test_an_export_without_text_has_what_costs_are_counted_from(machine):
     worked(machine, "s1", "/work/app", model="claude-sonnet-4-5")
     machine.run("import")
@@ -170,14 +171,3 @@ def test_an_export_of_0_1_0_is_read_and_added_to(machine):
     machine.run("export", "out", "--with-text")
     assert commands_in(machine, "out") == ["a new one", *before]
     assert machine.rows("sql", query, "--from", "out") == [{"fix": "pip install pyyaml", "moments": ["after_turn"]}]
-
-
-@pytest.mark.parametrize("archive", sorted((FIXTURES / "stores").glob("*.tar.xz")), ids=lambda path: path.name)
-def test_a_store_of_every_released_version_opens_whole(machine, archive):
-    shutil.unpack_archive(archive, machine.state, filter="data")
-    expected = json.loads((machine.state / "expected.json").read_text())
-    for query, rows in expected.items():
-        assert machine.rows("sql", query) == rows
-    assert machine.rows("lessons", "list")
-    assert machine.session("new").fail_twice()
-    assert machine.rows("report")

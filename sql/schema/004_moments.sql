@@ -167,10 +167,11 @@ DROP TABLE session_fixes;
 
 CREATE VIEW session_checks AS
 SELECT
-    session_id, project, learned_at, content ->> 'action' AS action, content ->> 'name' AS name,
+    session_id, project, min(learned_at) AS learned_at, content ->> 'action' AS action, content ->> 'name' AS name,
     content ->> 'command' AS command, (content ->> 'partial')::BOOLEAN AS partial
 FROM memories
-WHERE memories.name = 'session_checks' AND content IS NOT NULL;
+WHERE memories.name = 'session_checks' AND content IS NOT NULL
+GROUP BY ALL;
 COMMENT ON VIEW session_checks IS 'The rows of the memory session_checks: the checks that each session ran';
 
 CREATE VIEW session_fixes AS
