@@ -1,8 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
-# The tests that run in one process, and every built-in pattern's cases.
-QUICK = tests/test_commands.py tests/test_events.py
 
 .PHONY: demo test quick lint docs benchmark
 
@@ -12,8 +10,9 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4
 
+# The tests that run in one process, and one pass through each main feature.
 quick: $(VENV)/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 -q $(QUICK)
+	$(BIN)/pytest -n auto --maxprocesses 4 -q -m quick
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

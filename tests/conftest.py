@@ -32,6 +32,14 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "as_installed: every process starts afresh, and the hook keeps its deadline")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that needs no machine runs in this process, and is quick unless it is marked slow."""
+    for item in items:
+        if "make_machine" not in item.fixturenames and not item.get_closest_marker("slow"):
+            item.add_marker("quick")
+
+
 def missing(reason):
     """CI has everything, so there a skip would hide a fault."""
     (pytest.fail if os.environ.get("KIBITZER_TEST_STRICT") else pytest.skip)(reason)

@@ -26,6 +26,7 @@ def stopped(transcript, tokens):
     return sized(transcript.line("assistant", message | {"content": [reply], "stop_reason": "end_turn"}), tokens)
 
 
+@pytest.mark.quick
 def test_dollars_follow_the_list_the_configuration_and_the_kind_of_cache(machine):
     split = {"cache_creation_input_tokens": 3000, "cache_creation": {"ephemeral_1h_input_tokens": 1000}}
     for model in ("claude-opus-4-5-20251101", "anthropic/claude-opus-4-5", "test-model"):

@@ -137,6 +137,7 @@ def test_base_rates_run_only_the_pattern_that_changed(machine):
     assert len(parts() ^ before) == 2
 
 
+@pytest.mark.quick
 def test_replay_takes_hook_events_and_leaves_no_store(machine):
     rows = machine.rows("replay", FIXTURES / "payloads/tool_failures.jsonl")
     assert (rows[0]["suggestion_type"], rows[0]["tool_use_id"], rows[0]["followed"]) == (
@@ -148,6 +149,7 @@ def test_replay_takes_hook_events_and_leaves_no_store(machine):
     assert "found no events" in machine.run("replay", machine.write("x.jsonl", "nonsense\n"), code=1).stderr
 
 
+@pytest.mark.quick
 def test_history_is_recalled_only_from_the_past_of_the_same_project(machine):
     Transcript("before", day=1).turn(MISSING).save(machine)
     Transcript("learns", day=2).turns(MISSING, bash("npm ci"), bash("npm test")).save(machine)

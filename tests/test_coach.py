@@ -23,6 +23,7 @@ def test_a_read_after_a_compaction_is_no_repeat(machine):
     assert spoken_at(agent.turns(read("a.py"), bash("ls"), read("a.py"), read("a.py"))) == [4]
 
 
+@pytest.mark.quick
 def test_advice_comes_in_the_envelope_of_the_event_that_asked(machine):
     machine.configure("[coach]\nshow_advice = false")
     agent = machine.session()
@@ -65,6 +66,7 @@ def test_a_turn_that_crosses_the_mark_is_due(machine):
     assert [agent.turn(*quiet_calls(3)), agent.turn(*quiet_calls(4))] == [None, "[kibitzer] due at 7"]
 
 
+@pytest.mark.quick
 def test_one_at_a_time_by_priority_never_on_two_turns_running_and_once(machine):
     machine.configure("[coach]\nfrequency = 1")
     machine.pattern("second", ALWAYS.format("second").replace("= 1", "= 2"))

@@ -11,6 +11,7 @@ from machine import FIXTURES
 FAULTS = FIXTURES / "faults"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", sorted(FAULTS.glob("*/check.py")), ids=lambda path: path.parent.name)
 def test_the_right_value(check):
     command = [sys.executable, "-B", check, Path(sys.executable).with_name("kibitzer")]

@@ -14,6 +14,7 @@ from kibitzer.sources.workspace.project import Place
 PATTERN = "repeated_edit_failure"
 
 
+@pytest.mark.quick
 def test_a_muted_pattern_is_silent_until_that_is_undone(machine):
     assert machine.session("before").fail_twice()
     machine.run("mute", "Repeated-Edit-Failure@1")

@@ -10,6 +10,7 @@ from machine import bash, read, wait_until
 from transcripts import Transcript
 
 
+@pytest.mark.quick
 def test_forget_removes_the_bytes_and_an_import_does_not_bring_them_back(machine):
     work(machine, "doomed-1")
     machine.session("kept").fail_twice()

@@ -30,6 +30,7 @@ def session(**options):
     )
 
 
+@pytest.mark.quick
 def test_calls_turns_and_tokens_and_a_second_import_adds_nothing(machine):
     path = session().save(machine)
     assert "Added 1 session and 5 calls" in machine.run("import").stdout

@@ -48,6 +48,7 @@ def test_init_twice_and_uninstall_change_nothing_foreign(machine, mark, newline,
     assert real.stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.quick
 def test_switching_to_per_call_replaces_the_batch_hook(machine):
     machine.run("init")
     machine.run("init", "--per-call")

@@ -90,6 +90,7 @@ def room(machine):
     return Classroom(machine)
 
 
+@pytest.mark.quick
 def test_lessons_are_off_until_asked_for(room):
     room.machine.configure("")
     assert room.turns(11) == " ".join("." * 11)

@@ -15,6 +15,7 @@ EDITS = [edit(f"m{number}.py") for number in range(5)]
 NO_TURN_ADVICE = "[patterns.one_edit_per_turn]\nenabled = false\n"
 
 
+@pytest.mark.quick
 def test_the_human_switches_the_running_session_and_a_backtest_sees_it(machine):
     machine.configure(NO_TURN_ADVICE)
     agent = machine.session()

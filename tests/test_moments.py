@@ -13,6 +13,7 @@ def rule(machine, name, query="FROM moment", **header):
     machine.pattern(name, "\n".join([*lines, query]))
 
 
+@pytest.mark.quick
 def test_the_agent_hears_at_a_start_and_a_prompt_and_the_person_sees_it(machine):
     rule(machine, "first", on="session_start")
     rule(machine, "second", on="session_start")
@@ -40,6 +41,7 @@ def test_a_subagent_has_a_start_and_a_machines_prompt_is_no_moment(machine):
     assert machine.session().send("UserPromptSubmit", prompt="<task-notification>done</task-notification>") is None
 
 
+@pytest.mark.quick
 def test_advice_at_a_stop_is_for_the_person_and_costs_no_turn(machine):
     rule(machine, "claim", "FROM moment WHERE contains(last_reply, 'pass')", on="stop")
     assert machine.session().send("Stop", last_assistant_message="Tests pass") == {"systemMessage": "[kibitzer] claim"}
@@ -63,6 +65,7 @@ def test_what_waits_for_the_agent_never_costs_a_turn_at_a_stop(machine):
     assert advice(agent.send("UserPromptSubmit", prompt="go on")) == "[kibitzer] b"
 
 
+@pytest.mark.quick
 def test_a_finding_on_the_quiet_turn_is_recorded_and_said_even_by_another_runner(machine):
     rule(machine, "a", due="shell")
     rule(machine, "b", due="edit")

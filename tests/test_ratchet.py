@@ -56,6 +56,7 @@ def wasteful(machine):
     return machine
 
 
+@pytest.mark.quick
 def test_proposals_are_ranked_by_what_is_at_stake(wasteful):
     rows = [row for row in wasteful.rows("ratchet") if row["verdict"] == "promote"]
     assert [row["subject"] for row in rows] == ["autoCompactWindow", "one_edit_per_turn", "python"]

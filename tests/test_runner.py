@@ -86,6 +86,7 @@ def test_sixteen_clients_at_once_start_one_runner_and_lose_nothing(machine):
 
 
 @pytest.mark.as_installed
+@pytest.mark.quick
 def test_a_killed_runner_is_replaced_and_remembers(machine):
     agent = machine.session()
     agent.turn(failed_edit())

@@ -16,6 +16,7 @@ def call(name, **arguments):
     return {"tool_name": name, "tool_input": arguments, "tool_response": ""}
 
 
+@pytest.mark.quick
 def test_queries_over_recent_calls_and_suggestions(machine):
     machine.session("first").fail_twice()
     machine.session("first").turn(read("a.py"))
