@@ -13,7 +13,6 @@ from kibitzer.derive.classifier import Classifier
 from kibitzer.derive.rows import Moment
 from kibitzer.engine.due import is_due
 from kibitzer.engine.finding import Finding, Position
-from kibitzer.engine.live import MAX_CALLS_AS_JSON
 from kibitzer.engine.setup import Rule, Setup, SetupFor, Setups
 from kibitzer.engine.watchdog import OnStuck
 from kibitzer.home import Home
@@ -39,6 +38,7 @@ class LiveCoach:
         self._late: dict[int, list[tuple[Rule, Moment]]] = defaultdict(list)
         self._unfinished: Session | None = None
         self._trials: list[tuple[Rule, Moment]] = []
+        self._unprepared: list[tuple[str, Rule]] = []
         self._is_warm = False
         home.prepare()
 
@@ -91,11 +91,29 @@ class LiveCoach:
         if runs:
             session.record(*runs)
         if self._stays:
-            self._finder.load(session, at_least=MAX_CALLS_AS_JSON)
+            self._finder.keep_loaded(session)
 
     def prepare_for(self, session: Session) -> None:
         """Start recalling the project's history, so that it is there when a pattern needs it."""
-        self._finder.start_recalling(session, self._setup_of(session), session.timeline.project)
+        setup = self._setup_of(session)
+        self._finder.start_recalling(session, setup, session.timeline.project)
+        if (moment := session.latest_moments.get(None)) and setup.settings.enabled(moment.model):
+            rules = setup.rules(moment.model, moment.mode, moment.offers)
+            # Twice, since a memory's first use drops the plans made before it.
+            self._unprepared = [(session.id, rule) for rule in rules * 2]
+
+    def prepare_next(self) -> bool:
+        """Plan one of the newest session's patterns while no hook is waiting. True if more can be planned at once."""
+        if not self._unprepared:
+            return False
+        session_id, rule = self._unprepared.pop(0)
+        if session := self._sessions.get(session_id):
+            try:
+                self._finder.prepare(session, self._setup_of(session), rule)
+            except NotRecalledYet:
+                self._unprepared.insert(0, (session_id, rule))
+                return False
+        return True
 
     def preview(self, session: Session) -> Iterator[Finding]:
         """What could be said to the main agent now, whatever the cadence. Nothing is recorded."""

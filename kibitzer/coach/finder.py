@@ -1,7 +1,9 @@
 """Runs one pattern at one moment of a live session."""
 
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 
 from kibitzer import problems
@@ -12,6 +14,7 @@ from kibitzer.engine import message
 from kibitzer.engine.due import is_worth_running
 from kibitzer.engine.finding import Finding, Position
 from kibitzer.engine.live import MAX_CALLS_AS_JSON, LiveSandbox, Recalled
+from kibitzer.engine.query import Query
 from kibitzer.engine.sandbox import Compiled
 from kibitzer.engine.setup import Rule, Setup, put_aside
 from kibitzer.engine.watchdog import OnStuck, Runaway
@@ -33,6 +36,8 @@ class Finder:
         self._sandbox: LiveSandbox | None = None
         self._recaller = Recaller(home, on_stuck, may_store)
         self._recalled: dict[tuple[str, str | None], dict[str, Future[Recalled]]] = {}
+        # By session: how many of its calls the sandbox's table has.
+        self._loaded: dict[str, int] = {}
         self._reported: set[str] = set()
 
     def close(self) -> None:
@@ -47,13 +52,20 @@ class Finder:
             known |= self._recaller.recall(missing, session.id, project, session.timeline.started_at)
         return known
 
-    def load(self, session: Session, at_least: int = 1) -> None:
-        """Give the sandbox's table the calls that it lacks, if there are that many."""
-        if len(session.unloaded) >= at_least:
-            self._started().add_calls(Rows(session.unloaded).latest().tool_calls)
-            session.unloaded = []
+    def keep_loaded(self, session: Session) -> None:
+        """Once a pattern has read a session's whole thread, leave little for the next one to load."""
+        if session.id in self._loaded and len(session.calls) - self._loaded[session.id] >= MAX_CALLS_AS_JSON:
+            self._load(session)
+
+    def prepare(self, session: Session, setup: Setup, rule: Rule) -> None:
+        """Do now what would make a pattern's first run slow."""
+        with self._blaming(rule):
+            compiled = self._started().compile(rule)
+            self._recall(session, setup, compiled, session.timeline.project, time.monotonic())
+            self._started().prepare(compiled, partial(self._give_up_on, rule))
 
     def release(self, session: Session) -> None:
+        self._loaded.pop(session.id, None)
         keys = [key for key in self._recalled if key[0] == session.id]
         for key in keys:
             del self._recalled[key]
@@ -65,21 +77,16 @@ class Finder:
     def find(
         self, session: Session, setup: Setup, rule: Rule, moment: Moment, wait_until: float | None
     ) -> Finding | None:
-        """A pattern that fails is reported and skipped; the others go on."""
         sandbox = self._started()
-        started, finding, failed = time.perf_counter(), None, False
-        try:
+        started, finding, failed = time.perf_counter(), None, True
+        with self._blaming(rule):
             compiled = sandbox.compile(rule)
             if not is_worth_running(rule, moment, session.timeline.thread(moment.agent_id).calls, compiled.find.back):
                 return None
             self._recall(session, setup, compiled, moment.project, wait_until)
             started = time.perf_counter()
             finding = self._run(session, setup, rule, compiled, moment)
-        except KibitzerError as error:
-            failed = True
-            self.report("pattern", f"{rule.pattern.path}: {error}")
-            if isinstance(error, Runaway) and rule.pattern.layer != "built-in":
-                put_aside(self._home, rule.pattern.digest, str(error))
+            failed = False
         elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
         self.runs.append(PatternRun(session.id, rule.pattern.id, moment.happened_at, elapsed_ms, failed))
         return finding
@@ -89,17 +96,34 @@ class Finder:
             self._reported.add(fault)
             problems.record(self._home, source, fault)
 
+    @contextmanager
+    def _blaming(self, rule: Rule) -> Iterator[None]:
+        """A pattern that fails is reported and skipped; the others go on."""
+        try:
+            yield
+        except KibitzerError as error:
+            self.report("pattern", f"{rule.pattern.path}: {error}")
+            if isinstance(error, Runaway) and rule.pattern.layer != "built-in":
+                put_aside(self._home, rule.pattern.digest, str(error))
+
     def _started(self) -> LiveSandbox:
         self._sandbox = self._sandbox or LiveSandbox()
         return self._sandbox
 
-    def _window(self, session: Session, moment: Moment, back: int) -> list[ToolCall] | None:
-        if min(back, moment.sequence_number) > MAX_CALLS_AS_JSON:
-            self.load(session)
+    def _load(self, session: Session) -> None:
+        for calls in session.calls.after(self._loaded.get(session.id, 0)):
+            self._started().add_calls(Rows(calls).latest().tool_calls)
+        self._loaded[session.id] = len(session.calls)
+
+    def _window(self, session: Session, moment: Moment, query: Query) -> list[ToolCall] | None:
+        if min(query.back, moment.sequence_number) > MAX_CALLS_AS_JSON:
+            if self._started().widen(query.columns):
+                self._loaded.clear()
+            self._load(session)
             return None
         latest = session.timeline.thread(moment.agent_id).calls
         later = latest[-1].sequence_number - moment.sequence_number if latest else 0
-        return latest[-back - later :][: -later or None]
+        return latest[-query.back - later :][: -later or None]
 
     def _recall(
         self, session: Session, setup: Setup, compiled: Compiled, project: str | None, wait_until: float | None
@@ -118,7 +142,7 @@ class Finder:
             more["price"] = setup.prices.today(moment.model)
         if "instructions" in compiled.find.columns:
             more["instructions"] = instructions_in(session.timeline.root)
-        window = self._window(session, moment, compiled.find.back)
+        window = self._window(session, moment, compiled.find)
         hit = self._started().find(compiled, moment, more, window, partial(self._give_up_on, rule))
         pacing = session.pacing[moment.agent_id]
         finding = hit and pacing.finding(rule, Position.of(moment), hit.json, hit.is_new, compiled.find.back)

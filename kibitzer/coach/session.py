@@ -3,7 +3,8 @@
 from collections import defaultdict, deque
 
 from kibitzer import files
-from kibitzer.derive.rows import Moment, ToolCall
+from kibitzer.coach.call_log import CallLog
+from kibitzer.derive.rows import Moment
 from kibitzer.derive.timeline import ClassifierFor, Timeline
 from kibitzer.engine.finding import Finding
 from kibitzer.engine.pacing import Pacing
@@ -25,8 +26,7 @@ class Session:
         self.pacing: dict[str | None, Pacing] = defaultdict(Pacing)
         self.findings: list[Finding] = []
         self.latest_moments: dict[str | None, Moment] = {}
-        # Calls that the sandbox has not been given yet.
-        self.unloaded: list[ToolCall] = []
+        self.calls = CallLog()
         self._path = journal.journal_path(home, session_id)
         self._offset = 0
         self._event_ids: set[str] = set()
@@ -82,7 +82,7 @@ class Session:
             self._event_ids.add(record.event_id)
             self.latest.append(record)
             rows = self.timeline.add(record, self._classifier_for)
-            self.unloaded += rows.tool_calls
+            self.calls.extend(rows.tool_calls)
             self.latest_moments |= {moment.agent_id: moment for moment in rows.moments}
             return rows.moments
         return []

@@ -29,7 +29,10 @@ def is_worth_running(rule: Rule, moment: Moment, calls: Sequence[ToolCall], wind
         return True
     wanted, stops = set(gate["of"]), set(gate.get("since", ()))
     earlier = dropwhile(lambda call: call.sequence_number > moment.sequence_number, reversed(calls))
-    streak = takewhile(lambda call: stops.isdisjoint(call.tags), islice(earlier, min(window, MAX_WINDOW)))
+    in_window = list(islice(earlier, min(window, MAX_WINDOW)))
+    if (barred := set(gate.get("none_of", ()))) and any(not barred.isdisjoint(call.tags) for call in in_window):
+        return False
+    streak = takewhile(lambda call: stops.isdisjoint(call.tags), in_window)
     return bool(sum(not wanted.isdisjoint(call.tags) for call in streak) >= _least(rule))
 
 
@@ -44,6 +47,7 @@ def due_sql(rule: Rule, window: int) -> str:
         "engine/worth_running",
         wanted=_has_any("tag_bits", gate["of"]),
         stops=_has_any("tag_bits", gate.get("since", [])),
+        barred=_has_any("tag_bits", gate.get("none_of", [])),
         window=min(window, MAX_WINDOW),
         least=_least(rule),
     )

@@ -1,7 +1,8 @@
 """A pattern at one moment.
 
 Each pattern is prepared once. With the optimizer off DuckDB keeps the plan, which makes a run four to five times
-faster than planning it each time. A short window is handed over as JSON. A long thread's calls stay in a table.
+faster than planning it each time. A short window is handed over as JSON. A long thread's calls stay in a table,
+with only the columns that patterns have asked of it.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -17,9 +18,8 @@ from kibitzer.engine.sandbox import Compiled, Hit, Sandbox, recalled_ctes, recal
 from kibitzer.engine.watchdog import OnStuck
 
 TIME_LIMIT_SECONDS = 0.3
-# Up to here, handing over a few columns is quicker than inserting the new calls with all of theirs.
+# Up to here, handing over a few columns is quicker than inserting the new calls.
 MAX_CALLS_AS_JSON = 200
-_CALLS_PER_INSERT = 500
 # Deleted rows keep their memory, and are still scanned, until the table is rebuilt.
 _MAX_DELETED_CALLS = 5000
 
@@ -36,11 +36,23 @@ class LiveSandbox(Sandbox):
         connection = tables.connect(threads="1", memory_limit="200MB")
         connection.execute("SET enable_optimizer = false")
         super().__init__(connection)
+        connection.execute("CREATE OR REPLACE TEMP MACRO _bucket(call_number) AS 0")  # see macros/windows.sql
         self._prepared: dict[str, str] = {}
         self._queries: dict[tuple[Compiled, bool], str] = {}
+        self._call_types: dict[str, str] = {}
         self._last_calls: dict[int, int] = {}
         self._deleted = 0
         self._recallers: dict[str, set[int]] = {}
+
+    def widen(self, columns: Collection[str]) -> bool:
+        """True if the table of calls lacked a column. It is then empty."""
+        if self._call_types.keys() >= {*relations.call_columns(columns)}:
+            return False
+        self._call_types = _call_types({*self._call_types, *columns})
+        tables.create(self.connection, "tool_calls", self._call_types)
+        self._prepared.clear()
+        self._last_calls.clear()
+        return True
 
     def add_calls(self, calls: Sequence[ToolCall]) -> None:
         """A call replaces any earlier one with its thread and number."""
@@ -49,9 +61,9 @@ class LiveSandbox(Sandbox):
             if replaced := [number for number in numbers if number <= self._last_calls.get(thread, 0)]:
                 self._delete(f"thread = {thread} AND sequence_number IN (SELECT unnest({replaced}))", len(replaced))
             self._last_calls[thread] = max(self._last_calls.get(thread, 0), *numbers)
-        insert = f"INSERT INTO tool_calls {tables.from_json('$1', relations.CALL_TYPES)}"
-        for start in range(0, len(calls), _CALLS_PER_INSERT):
-            self._execute(insert, msgspec.json.encode(calls[start : start + _CALLS_PER_INSERT]).decode())
+        if calls:
+            insert = f"INSERT INTO tool_calls {tables.from_json('$1', self._call_types)}"
+            self._execute(insert, _as_json(calls, self._call_types))
 
     def add_recalled(self, memory: Memory, recaller: int, recalled: Recalled) -> None:
         if (table := recalled_table(memory)) not in self._recallers:
@@ -85,34 +97,49 @@ class LiveSandbox(Sandbox):
     ) -> Hit | None:
         """`more` holds the moment's columns that are not stored. With no `window`, the calls must have been added."""
         row = msgspec.json.encode([msgspec.structs.asdict(moment) | dict(more)]).decode()
-        if (key := (pattern, window is None)) not in self._queries:
-            self._queries[key] = _query(*key)
-        if window is None:
-            calls = f"{moment.thread}"
-        else:
-            columns = relations.call_columns(pattern.find.columns)
-            calls = msgspec.json.encode([{name: getattr(call, name) for name in columns} for call in window]).decode()
+        calls = moment.thread if window is None else _as_json(window, relations.call_columns(pattern.find.columns))
         with self.guarded(TIME_LIMIT_SECONDS, on_stuck):
-            found = self._execute(self._queries[key], row, calls)
+            found = self._execute(self._query(pattern, window is None), row, calls)
         return Hit(*found[0]) if found else None
+
+    def prepare(self, pattern: Compiled, on_stuck: OnStuck) -> None:
+        """Plan it for a short window, ahead of its first run."""
+        with self.guarded(TIME_LIMIT_SECONDS, on_stuck):
+            self._prepare(self._query(pattern, False))
+
+    def _query(self, pattern: Compiled, is_from_table: bool) -> str:
+        if (key := (pattern, is_from_table)) not in self._queries:
+            self._queries[key] = _query(*key)
+        return self._queries[key]
 
     def _delete(self, condition: str, count: int) -> None:
         self.connection.execute(f"DELETE FROM tool_calls WHERE {condition}")
         self._deleted += count
 
-    def _execute(self, statement: str, *arguments: object) -> list[tuple[str, str, bool]]:
+    def _prepare(self, statement: str) -> str:
         if statement not in self._prepared:
             name = f"statement_{len(self._prepared)}"
             self.connection.execute(f"PREPARE {name} AS {statement}")
             self._prepared[statement] = name
+        return self._prepared[statement]
+
+    def _execute(self, statement: str, *arguments: object) -> list[tuple[str, str, bool]]:
         values = ", ".join(map(tables.literal, map(str, arguments)))
-        return self.connection.execute(f"EXECUTE {self._prepared[statement]}({values})").fetchall()
+        return self.connection.execute(f"EXECUTE {self._prepare(statement)}({values})").fetchall()
+
+
+def _call_types(named: Collection[str]) -> dict[str, str]:
+    return {name: relations.CALL_TYPES[name] for name in relations.call_columns(named)}
+
+
+def _as_json(calls: Sequence[ToolCall], columns: Collection[str]) -> str:
+    return msgspec.json.encode([{name: getattr(call, name) for name in columns} for call in calls]).decode()
 
 
 def _query(pattern: Compiled, is_from_table: bool) -> str:
     named = pattern.find.columns
     moment_types = {name: relations.MOMENT_TYPES[name] for name in relations.moment_columns(named)}
-    call_types = {name: relations.CALL_TYPES[name] for name in relations.call_columns(named)}
+    call_types = _call_types(named)
     stored = f"SELECT {', '.join(call_types)} FROM memory.tool_calls WHERE thread = $2::VARCHAR::BIGINT"
     given = [
         f"all_moments AS NOT MATERIALIZED ({tables.from_json('$1', moment_types)})",

@@ -123,7 +123,7 @@ def _header_schema() -> Schema:
         "priority": int,
         "trial": bool,
         "params": {"*": _Value, **{family: {"*": _Value} for family in vocabulary("models")}},
-        "skip_unless": {"at_least": Count | str, "of": list[Line], "since": list[Line]},
+        "skip_unless": {"at_least": Count | str, "of": list[Line], "since": list[Line], "none_of": list[Line]},
         "advice": Literal["action", "insight"],
     }
 

@@ -40,14 +40,13 @@ def anchor(source: str, only_new_calls: bool = False) -> str:
 
 def moment(named: Collection[str], moments: str = "all_moments") -> str:
     """The moment's own columns, and those of its last call, which are NULL if there has been none."""
-    values = {name: f"last_call.{name}" for name in call_columns(named)}
+    values = {name: f"last_call.{name}" for name in CALL_TYPES if name in named}
     values |= {name: f"own.{name}" for name in moment_columns(named) if name != "recaller"}
     values |= {"called_at": "own.happened_at", **dict.fromkeys(_DISTANCES, "0")}
     if "prompt" in named:
         values["prompt"] = "coalesce(own.prompt, last_call.prompt)"
+    columns = ", ".join(f'{value} AS "{name}"' for name, value in values.items())
+    last_call = "LEFT JOIN tool_calls AS last_call USING (thread, sequence_number)" if "last_call." in columns else ""
     return f"""
-        SELECT {", ".join(f'{value} AS "{name}"' for name, value in values.items())}
-        FROM anchor
-        JOIN {moments} AS own ON own.thread = anchor._thread AND own.moment_number = anchor._moment
-        LEFT JOIN tool_calls AS last_call
-            ON last_call.thread = own.thread AND last_call.sequence_number = own.sequence_number"""
+        SELECT {columns} FROM anchor, {moments} AS own {last_call}
+        WHERE own.thread = anchor._thread AND own.moment_number = anchor._moment"""

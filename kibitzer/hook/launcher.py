@@ -10,6 +10,10 @@ from pathlib import Path
 
 from kibitzer.hook.client import WAIT_SECONDS, at_socket, socket_path
 
+# One arena for all threads, and DuckDB's 256 kB blocks go straight back to the system. Each prepared plan holds on to
+# several blocks and hardly writes to them, so they cost memory only if they were used before.
+_ALLOCATORS = {"DUCKDB_JE_MALLOC_CONF": "narenas:1,oversize_threshold:200000,muzzy_decay_ms:0", "MALLOC_ARENA_MAX": "1"}
+
 
 def lock_path(state: str) -> Path:
     """Held for as long as the runner lives. Its time is the runner's heartbeat."""
@@ -37,6 +41,7 @@ def start_runner(state: str) -> None:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
+                env=_ALLOCATORS | dict(os.environ),
                 start_new_session=True,
             )
     except BlockingIOError:

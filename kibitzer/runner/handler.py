@@ -121,6 +121,14 @@ class RequestHandler:
         except Exception as error:
             problems.record(self._home, "hook", error)
 
+    def use_idle_time(self) -> bool:
+        """A short piece of work that makes a later hook quicker. True if there is more."""
+        try:
+            return self.coach.prepare_next()
+        except Exception as error:
+            problems.record(self._home, "hook", error)
+            return False
+
     def _list_session(self, request: Request, session: Session) -> None:
         name = request.event.event_name
         if name in (events.SESSION_START, events.SESSION_END) or session.id not in self._listed:

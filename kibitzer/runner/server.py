@@ -41,10 +41,13 @@ class Server:
 
     def serve(self) -> None:
         signal.signal(signal.SIGTERM, self._stop)
-        next_tick = 0.0
+        next_tick, has_work = 0.0, False
         while not self._is_stopping:
-            if select.select([self._listener], [], [], _TICK_SECONDS)[0]:
+            if select.select([self._listener], [], [], 0 if has_work else _TICK_SECONDS)[0]:
                 self._answer_one()
+                has_work = False
+            else:
+                has_work = self._handler.use_idle_time()
             self._handler.observer.poll_sources()
             if (now := time.monotonic()) >= next_tick:
                 next_tick = now + _TICK_SECONDS

@@ -3,8 +3,8 @@
 -- `anchor` is one row. A semi join would do, but in bulk DuckDB makes a cross product of that.
 CREATE TEMP MACRO recall(memory_name) AS TABLE
 SELECT recalled.* EXCLUDE (_recaller)
-FROM query_table('recalled_' || lower(memory_name)) AS recalled
-JOIN anchor ON recalled._recaller = anchor._recaller;
+FROM query_table('recalled_' || lower(memory_name)) AS recalled, anchor
+WHERE recalled._recaller = anchor._recaller;
 
 -- DuckDB checks a macro without parameters when it is made, so these stand in until a query shadows them.
 CREATE TEMP VIEW recalled_session_checks AS SELECT 0 AS _recaller, '' AS name LIMIT 0;

@@ -1,5 +1,8 @@
 -- The calls of this thread around the moment, live and in bulk. `anchor` says where the moment is.
--- The equi-join matters: joining on the thread alone is a hundred times slower on long sessions.
+
+-- A window is joined to the calls in its buckets. Over history each call is a bucket: joining on the thread alone is
+-- a hundred times slower on long sessions. Live there is one moment and one bucket, which needs no hash table.
+CREATE TEMP MACRO _bucket(call_number) AS call_number;
 
 CREATE TEMP MACRO recent_tool_calls(n) AS TABLE
 SELECT
@@ -8,8 +11,12 @@ SELECT
     wanted._turn - tool_calls.turn_number AS turns_ago,
     wanted._prompt - tool_calls.prompt_number AS prompts_ago,
     wanted._context - tool_calls.context_number AS contexts_ago
-FROM (SELECT *, unnest(range(greatest(_call - n + 1, _first_call), _call + 1)) AS _each FROM anchor) AS wanted
-JOIN tool_calls ON tool_calls.thread = wanted._thread AND tool_calls.sequence_number = wanted._each;
+FROM (
+    SELECT *, unnest(range(_bucket(_oldest), _bucket(_call) + 1)) AS _each
+    FROM (SELECT *, greatest(_call - n + 1, _first_call) AS _oldest FROM anchor)
+) AS wanted, tool_calls
+WHERE tool_calls.thread = wanted._thread AND _bucket(tool_calls.sequence_number) = wanted._each
+    AND tool_calls.sequence_number BETWEEN wanted._oldest AND wanted._call;
 
 CREATE TEMP MACRO thread_calls() AS TABLE
 FROM recent_tool_calls(1000000000);

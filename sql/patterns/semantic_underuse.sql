@@ -6,7 +6,7 @@
 -- requires = ["semantic"]
 -- message = "{{ lookups }} of {{ calls }} calls were reads or searches. {{ tools.semantic }} finds definitions across the codebase in one call."
 -- instruction = "Find definitions with the semantic code tools before reading or searching file by file."
--- skip_unless = { at_least = "min_lookups", of = ["read", "search"], since = ["semantic"] }
+-- skip_unless = { at_least = "min_lookups", of = ["read", "search"], none_of = ["semantic"] }
 -- params = { min_calls = 10, min_lookups = 5 }
 
 SELECT

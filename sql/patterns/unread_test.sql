@@ -6,7 +6,7 @@
 -- modes = ["implement", "free"]
 -- message = "{{ file }} has been edited {{ edits }} times, and its tests in {{ test_file }} have been neither read nor run. They show what it is expected to do."
 -- instruction = "Before changing a source file much, read its tests."
--- skip_unless = { at_least = "min_turns", of = ["edit"], since = ["test", "check"] }
+-- skip_unless = { at_least = "min_turns", of = ["edit"], none_of = ["test", "check", "delegate"] }
 -- params = { min_turns = 3 }
 
 WITH calls AS (FROM thread_calls()),
