@@ -16,7 +16,7 @@ from kibitzer.engine import message
 from kibitzer.engine.bulk import BulkSandbox
 from kibitzer.engine.due import due_sql
 from kibitzer.engine.judge import Judged, judge
-from kibitzer.engine.memory_file import Memory
+from kibitzer.engine.memory_file import Memory, macros_digest
 from kibitzer.engine.sandbox import Compiled
 from kibitzer.engine.setup import Rule, Setup, SetupFor
 from kibitzer.engine.watchdog import exit_with
@@ -169,9 +169,9 @@ class Backtest:
         key = id(setup), id(compiled), rule.pattern.id, rule.trial
         if key not in self._names:
             queries = [" ".join(each.text.split()) for each in (compiled.find, compiled.follow, compiled.saves) if each]
-            memories = [memory.digest for memory in compiled.memories]
+            used = [macros_digest(), *(memory.digest for memory in compiled.memories)]
             settings = [setup.settings[section] for section in ("coach", "modes", "prices")]
-            self._names[key] = digest(rule.pattern.behaviour, queries, rule.params, rule.trial, memories, settings)
+            self._names[key] = digest(rule.pattern.behaviour, queries, rule.params, rule.trial, used, settings)
         self._parts.setdefault(self._names[key], _Part(rule, compiled)).situations.append(situation)
         return self._names[key]
 

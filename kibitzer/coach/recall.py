@@ -14,7 +14,7 @@ import msgspec
 
 from kibitzer import tables
 from kibitzer.derive.rows import thread_key
-from kibitzer.engine.live import Recalled
+from kibitzer.engine.live import Recalled, live_connection
 from kibitzer.engine.memory import LEARNT_TYPES
 from kibitzer.engine.memory_file import Memory
 from kibitzer.engine.relations import CALL_TYPES
@@ -168,7 +168,7 @@ class Recaller:
             put_aside(self._home, memory.digest, reason)
             self._on_stuck(f"{memory.path} was set aside, since {reason}")
 
-        self._sandbox = self._sandbox or Sandbox(tables.connect(threads="1", memory_limit="200MB"))
+        self._sandbox = self._sandbox or Sandbox(live_connection())
         try:
             with self._sandbox.guarded(TIME_LIMIT_SECONDS, give_up):
                 return work(self._sandbox)

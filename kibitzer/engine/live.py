@@ -16,6 +16,7 @@ from kibitzer.engine import relations
 from kibitzer.engine.memory_file import Memory
 from kibitzer.engine.sandbox import Compiled, Hit, Sandbox, recalled_ctes, recalled_table
 from kibitzer.engine.watchdog import OnStuck
+from kibitzer.tables import Connection
 
 TIME_LIMIT_SECONDS = 0.3
 # Up to here, handing over a few columns is quicker than inserting the new calls.
@@ -31,9 +32,14 @@ class Recalled(NamedTuple):
     rows: str  # as JSON
 
 
+def live_connection() -> Connection:
+    """The caller's thread does all the work. Told of fewer than three, DuckDB clears 2 MB for each GROUP BY."""
+    return tables.connect(threads="3", external_threads="3", memory_limit="200MB")
+
+
 class LiveSandbox(Sandbox):
     def __init__(self) -> None:
-        connection = tables.connect(threads="1", memory_limit="200MB")
+        connection = live_connection()
         connection.execute("SET enable_optimizer = false")
         super().__init__(connection)
         connection.execute("CREATE OR REPLACE TEMP MACRO _bucket(call_number) AS 0")  # see macros/windows.sql

@@ -13,7 +13,7 @@ from kibitzer.bundle import sql
 from kibitzer.engine import query, relations
 from kibitzer.engine.finding import FollowUp
 from kibitzer.engine.memory import CompiledMemory, compile_memory
-from kibitzer.engine.memory_file import Memory
+from kibitzer.engine.memory_file import HELPER_MACROS, Memory
 from kibitzer.engine.query import Compiler, Query
 from kibitzer.engine.setup import Rule
 from kibitzer.engine.watchdog import OnStuck, Watchdog
@@ -96,7 +96,7 @@ class Sandbox:
         self._compiled: dict[tuple[str, ...], Compiled] = {}
         self._memories: dict[str, CompiledMemory] = {}
         tables.create(connection, "tool_calls", relations.CALL_TYPES)
-        names = ("engine/stand_ins", "macros/windows", "macros/helpers", "macros/habits", "macros/recall")
+        names = ("engine/stand_ins", "macros/windows", *HELPER_MACROS, "macros/recall")
         connection.execute("\n".join(map(sql, names)))
         tables.seal(connection)
         self._watchdog = Watchdog(connection)
