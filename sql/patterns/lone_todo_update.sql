@@ -8,7 +8,7 @@
 --     {{ (thousands ~ 'k tokens') if thousands else 'the whole context' }}. {{ tool_name }} can go in the same response
 --     as the next real call."""
 -- instruction = "Send to-do list updates in the same response as the next real tool call, not in a turn of their own."
--- skip_unless = { at_least = "min_times", of = ["plan"] }
+-- skip_unless = { at_least = 2, of = ["plan"] }
 -- params = { min_times = 3 }
 
 SELECT
@@ -27,7 +27,11 @@ FROM (
     GROUP BY turns_ago
     HAVING bool_or(is_todo_update(tags, tool_name))
 )
-HAVING times >= $min_times
+-- Where a third of the project's sessions show the habit, it takes one time less to be sure of it.
+HAVING times >= $min_times - (
+    SELECT count(*) > 0 FROM recall('habits')
+    WHERE habit = 'lone_todo_update' AND sessions >= 2 AND sessions * 3 >= of_sessions
+)::INTEGER
     -- With the list done, or all but done, there is nothing left to update.
     AND bool_or(turns_ago = 0 AND is_lone AND open_todos > 0)
     -- An agent that often sends them with its work knows how.

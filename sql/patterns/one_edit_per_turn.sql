@@ -44,10 +44,14 @@ marked AS (
 
 SELECT count(*) FILTER (is_needless) AS times, arg_min(context_tokens, turns_ago) // 1000 AS thousands
 FROM marked
-HAVING times >= $min_times
+-- Where a third of the project's sessions show the habit, it takes one time less to be sure of it.
+HAVING times >= $min_times - (
+    SELECT count(*) > 0 FROM recall('habits')
+    WHERE habit = 'one_edit_per_turn' AND sessions >= 2 AND sessions * 3 >= of_sessions
+)::INTEGER
     AND bool_or(turns_ago = 0 AND is_needless AND edits = 1)
     -- An agent that often puts edits together knows how.
-    AND count(*) FILTER (edits > 1) * 3 <= times;
+    AND count(*) FILTER (edits > 1) * 2 <= times;
 
 -- Followed when a turn soon holds several edits, or one patch of several files.
 SELECT 1
