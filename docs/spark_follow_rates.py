@@ -16,7 +16,7 @@ rates = spark.sql("""
         SELECT suggestion_type, pattern_version, max(followed) AS followed
         FROM findings
         WHERE status = 'delivered'
-        GROUP BY session_id, agent_id, suggestion_type, pattern_version
+        GROUP BY session_id, agent_id, suggestion_type, pattern_version, suggested_at
     )
     GROUP BY ALL
     ORDER BY suggested DESC

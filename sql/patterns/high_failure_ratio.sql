@@ -46,8 +46,8 @@ HAVING calls >= $min_calls
     -- A wide batch of guesses, some of which miss, is a cheap way to look around.
     AND count(DISTINCT turn_number) * 2 > calls
     AND min(turns_ago) FILTER (is_mishap) <= 2  -- or it is over
-    -- A large model's unrelated failures are seldom variations of one attempt.
-    AND (any_value(repeats) >= 3 OR NOT is_large_gpt(any_value(model)))
+    -- GPT models chain commands, so that any part fails the call. A few unrelated failures are no run of attempts.
+    AND (any_value(repeats) >= 3 OR failures >= 5 OR any_value(model) LIKE 'gpt-%' IS NOT true)
     -- Edits that keep failing on one file have advice of their own.
     AND count(path) FILTER (is_mishap AND did(actions, 'edit'))
         = count(DISTINCT path) FILTER (is_mishap AND did(actions, 'edit'));

@@ -1,5 +1,5 @@
 -- version = 1
--- summary = "The third time in a context that a check or a git step took a turn of its own, right after one that passed."
+-- summary = "The fourth time in a context that a check or a git step took a turn of its own, right after one that passed."
 -- priority = 46
 -- due = ["commit", "push", "test", "lint", "build", "check"]
 -- once_per = "context"
@@ -9,7 +9,7 @@
 --     Checks or git steps that are already decided can be one command, joined with &&."""
 -- instruction = "Join checks, or git steps, that are already decided with && in one command rather than one per turn."
 -- skip_unless = { at_least = 2, of = ["git", "commit", "push", "test", "lint", "build", "check", "format"], since = ["file_tool", "failed"] }
--- params = { min_times = 3 }
+-- params = { min_times = 4 }
 
 SELECT count(*) AS times, arg_min(step, turns_ago) AS step, arg_min(context_tokens, turns_ago) // 1000 AS thousands
 FROM (
