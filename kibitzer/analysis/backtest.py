@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import duckdb
 from msgspec.structs import asdict
 
 from kibitzer import tables
@@ -17,6 +18,7 @@ from kibitzer.engine.bulk import BulkSandbox
 from kibitzer.engine.due import due_sql
 from kibitzer.engine.judge import Judged, judge
 from kibitzer.engine.memory_file import Memory, macros_digest
+from kibitzer.engine.query import brief
 from kibitzer.engine.sandbox import Compiled
 from kibitzer.engine.setup import Rule, Setup, SetupFor
 from kibitzer.engine.watchdog import exit_with
@@ -45,8 +47,13 @@ class _Part:
 @contextmanager
 def open_backtest(home: Home, scope: str = "true", models: str = "true") -> Iterator["Backtest"]:
     """`scope` is a condition on the columns of `sessions`; `models` one on `model`."""
-    with history_sandbox(home) as sandbox:
-        yield Backtest(sandbox, scope, models)
+    try:
+        with history_sandbox(home) as sandbox:
+            yield Backtest(sandbox, scope, models)
+    except duckdb.OutOfMemoryException:
+        raise KibitzerError("the backtest ran out of memory; try fewer patterns or sessions") from None
+    except duckdb.Error as error:
+        raise KibitzerError(f"the backtest failed: {brief(error)}") from None
 
 
 class Backtest:

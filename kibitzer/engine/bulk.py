@@ -18,14 +18,14 @@ from kibitzer.tables import Connection
 
 TIME_LIMIT_SECONDS = 10
 # Moments times window size. It bounds memory, whatever the length of a session.
-ROWS_PER_QUERY = 500_000
+ROWS_PER_QUERY = 250_000
 _ROUNDS = (0, 6, 16, 48, 10**9)
-# Two of DuckDB's row groups, which is what lets it use two cores.
-_CALLS_PER_CHUNK = 245_000
+# A real call takes about 2 kB here, so this leaves room for calls three times that size.
+_CALLS_PER_CHUNK = 60_000
 
 
 def bulk_connection() -> Connection:
-    return tables.connect(memory_limit="700MB", preserve_insertion_order="false")
+    return tables.connect(memory_limit="450MB", preserve_insertion_order="false")
 
 
 class BulkSandbox(Sandbox):
