@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import warm
 from filelock import FileLock
 from hypothesis import settings
 from machine import CHECKOUT, Machine
@@ -28,6 +29,7 @@ CLIENTS = {
 
 
 def pytest_configure(config):
+    warm.look_up_prices_in_this_process()
     config.addinivalue_line("markers", "quick: part of `make quick`")
     config.addinivalue_line("markers", "as_installed: every process starts afresh, and the hook keeps its deadline")
 

@@ -20,6 +20,8 @@ from kibitzer.sources.hosts.registry import HOSTS
 
 CHECKOUT = Path(__file__).parent.parent
 FIXTURES = CHECKOUT / "fixtures"
+# For tests of something else that make one edit a turn.
+NO_HABITS = "[patterns.one_edit_per_turn]\nenabled = false\n"
 NOT_FOUND = "<tool_use_error>String to replace not found in file.\nString: nope</tool_use_error>"
 
 

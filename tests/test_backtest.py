@@ -145,7 +145,7 @@ def test_replay_takes_hook_events_and_leaves_no_store(machine):
         "toolu_0008",
         False,
     )
-    assert not machine.state.exists()
+    assert {path.name for path in machine.state.glob("*")} <= {"cache"}
     assert "found no events" in machine.run("replay", machine.write("x.jsonl", "nonsense\n"), code=1).stderr
 
 
@@ -192,7 +192,7 @@ def test_the_summary_gives_the_base_rate_and_compares_thresholds(history):
     ],
 )
 def test_filters(history, options, sessions):
-    assert [row["session_id"] for row in history.rows("backtest", "--hits", *options)] == sessions
+    assert [row["session_id"] for row in history.rows("backtest", "edit_without_test", "--hits", *options)] == sessions
 
 
 def test_an_ambiguous_date_is_refused(machine):
@@ -210,10 +210,11 @@ def test_a_file_can_be_tried_and_shown_in_context(history):
     ]
 
 
-def test_a_wrong_suggestion_becomes_a_case_that_fails_until_the_pattern_is_mended(machine):
+def test_a_wrong_suggestion_becomes_a_case_that_fails_until_the_pattern_is_fixed(machine):
     for day in (1, 2):
-        Transcript(f"earlier{day}", day=day).turn(bash("make lint")).save(machine)
-    Transcript("wrong", day=3).prompt('Say "hi"\nin ü').turn(edit("/work/app/gen/a.py"), read("b.py")).turn(
+        Transcript(f"earlier{day}", day=day).turns(edit("a.py"), bash("make lint")).save(machine)
+    generated = [edit(f"/work/app/gen/{name}.py") for name in "abc"]
+    Transcript("wrong", day=3).prompt('Say "hi"\nin ü').turn(*generated, read("b.py")).turn(
         bash("git commit -am x")
     ).save(machine)
     machine.run("import")
@@ -221,9 +222,11 @@ def test_a_wrong_suggestion_becomes_a_case_that_fails_until_the_pattern_is_mende
         machine.run("patterns", "wrong", "skipped_project_check", "wro")
     assert (machine.state / "cases/skipped_project_check.toml").read_text().count("[[case]]") == 1
     failed = machine.run("patterns", "test", "skipped_project_check", code=1).stdout
-    assert "should stay silent, but fired at call 3" in failed
+    assert "should stay silent, but fired at call 5" in failed
 
     machine.run("patterns", "new", "skipped_project_check")
     path = machine.project / ".kibitzer/patterns/skipped_project_check.sql"
-    path.write_text(path.read_text().replace(" AS is_edit", " AND file NOT LIKE 'gen/%' AS is_edit"))
+    path.write_text(
+        path.read_text().replace("(is_new AND is_code_edit", "(file NOT LIKE 'gen/%' AND is_new AND is_code_edit")
+    )
     assert "0 failed" in machine.run("patterns", "test", "skipped_project_check").stdout

@@ -1,10 +1,9 @@
 """When the coach speaks, and what it says."""
 
 import pytest
-from machine import advice, bash, edit, failed_edit, read
+from machine import NO_HABITS, advice, bash, edit, failed_edit, read
 
 ALWAYS = '-- priority = 1\n-- message = "{} at {{{{ sequence_number }}}}"\nFROM moment'
-NO_HABITS = "[patterns.one_edit_per_turn]\nenabled = false\n"
 
 
 def quiet_calls(count):

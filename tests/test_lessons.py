@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from machine import bash, edit, read
+from machine import NO_HABITS, bash, edit, read
 from mcp_client import McpClient
 from transcripts import Transcript
 
@@ -210,6 +210,7 @@ def test_the_priorities_in_order_and_nothing_twice(room):
 
 
 def test_a_coach_finding_is_evidence(room):
+    room.configure(NO_HABITS)
     room.profile(python=8)
     assert room.choice(*(edit(f"m{number}.py") for number in range(5)))["angle"] == "pitfall: edit without test"
 

@@ -27,6 +27,7 @@ from types import SimpleNamespace
 
 from kibitzer import cli
 from kibitzer.__main__ import main
+from kibitzer.engine import prices
 from kibitzer.home import Home
 from kibitzer.hook import launcher
 from kibitzer.store import database
@@ -63,6 +64,11 @@ def start_runner(state, env):
             return
     done = run([_RUNNER, state], "", "/", env)
     assert done.returncode == 0, done.stderr
+
+
+def look_up_prices_in_this_process():
+    """The coach starts a process for that, to keep the list out of its memory. Here it is loaded once for all."""
+    prices.subprocess = SimpleNamespace(run=lambda *_, **__: None)
 
 
 @functools.cache
@@ -136,8 +142,6 @@ def _fork_runner(command, **_):
     os.setsid()
     coach, runner = sys.modules["kibitzer.coach.coach"], sys.modules["kibitzer.runner.__main__"]
     coach.START_WAIT_SECONDS = coach.WAIT_SECONDS = 20
-    # The runner would start a process to look up a price; here the list is already loaded.
-    sys.modules["kibitzer.engine.prices"].subprocess = SimpleNamespace(run=lambda *_, **__: None)
     os._exit(runner.main(*command[command.index("kibitzer.runner") + 1 :]))
 
 
@@ -156,6 +160,7 @@ if __name__ == "__main__":
     for name in (*commands, "kibitzer.runner.__main__", "kibitzer.runner.server", "rich.table", "tomlkit"):
         importlib.import_module(name)
     importlib.import_module("genai_prices.data_snapshot").get_snapshot()
+    look_up_prices_in_this_process()
     _EMPTY = Home.locate(Path(sys.argv[1]).with_name("empty"))
     if not os.fork():  # DuckDB starts threads, which a later fork would lose
         with database.writing(_EMPTY):
