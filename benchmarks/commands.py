@@ -5,20 +5,35 @@ import statistics
 import subprocess
 import sys
 import time
+import urllib.parse
+import urllib.request
 from collections.abc import Iterator
 
 import synthetic
 from bench import KIBITZER, User, print_table
 
-REPORTS = ["tool_use", "unused_tools", "errors", "timeline", "cost", "weeks", "overview", "suggestions", "habits"]
+REPORTS = ["savings", "tool_use", "errors", "timeline", "weeks", "overview", "suggestions", "sessions"]
 REPEATED = [
-    "--help", "init --lessons", "doctor", "mode", "import ../transcripts", "sql count.sql", "patterns list",
-    "patterns show known_fix", "patterns test known_fix", "replay ../transcripts/synthetic-000001.jsonl",
-    "backtest known_fix", "backtest edit_without_test", "backtest skipped_project_check", "backtest plain.sql",
-    "report", "report --by week", *(f"report {name}" for name in REPORTS), "report --html page.html", "ratchet",
-    "lessons list", "lessons why", "export exported", "report --from exported",
+    "--help", "doctor", "mode", "lessons list", "patterns list", "import ../transcripts", "audit", "sql count.sql",
+    "report", "report --by week", *(f"report {name}" for name in REPORTS),
 ]  # fmt: skip
-ONCE = ["lessons profile --refresh", "backtest", "forget -y --session synthetic-000002", "runner stop", "uninstall"]
+ONCE = [
+    "audit --since 2000-01-01", "report --html page.html", "ratchet", "projects list", "wrong",
+    "patterns test known_fix", "replay ../transcripts/synthetic-000001.jsonl", "backtest one_edit_per_turn", "backtest",
+    "export exported", "report --from exported", "forget -y --session synthetic-000002", "mute known_fix", "runner stop", "uninstall",
+]  # fmt: skip
+VIEWS = [
+    "",
+    "projects",
+    "sessions",
+    "sessions?q=pytest",
+    "session?session=api",
+    "patterns",
+    "advice",
+    "errors",
+    "lessons",
+]
+OWN_PATTERN = '-- due = "push"\n-- message = "x"\nFROM recent_tool_calls(5) WHERE contains(command, \'--force\')'
 API = """
 import json, statistics, sys, time
 from kibitzer.api import Coach, open_store
@@ -91,28 +106,57 @@ def _mcp(user: User) -> Iterator[Result]:
         )
 
 
+def _site(user: User) -> Iterator[Result]:
+    command = [KIBITZER, "ui", "--no-open"]
+    with subprocess.Popen(command, cwd=user.project, env=user.env, text=True, stdout=subprocess.PIPE) as server:
+        try:
+            url = server.stdout.readline().strip()
+            browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
+            with browser.open(url) as response:
+                root = response.url
+            for view in VIEWS:
+                seconds = []
+                for _ in range(3):
+                    started = time.perf_counter()
+                    browser.open(urllib.parse.urljoin(root, view)).read()
+                    seconds.append(time.perf_counter() - started)
+                yield f"`ui`: /{view}", statistics.median(seconds), None
+        finally:
+            server.terminate()
+
+
+def _first_reports(user: User) -> Iterator[Result]:
+    pattern = user.state / "patterns" / "own.sql"
+    pattern.parent.mkdir()
+    changes = {
+        "the first time": lambda: None,
+        "after a new session": lambda: user.observe(synthetic.hook_events(4, user.project, 4, "new", "claude-opus-5")),
+        "after a changed pattern": lambda: pattern.write_text(OWN_PATTERN),
+    }
+    for when, change in changes.items():
+        change()
+        run = user.run("report")
+        yield f"`report`, {when}", run.seconds, run.peak_mb
+
+
 def _everything(user: User) -> Iterator[Result]:
     (user.project / "count.sql").write_text("SELECT tool_name, count(*) FROM tool_calls GROUP BY ALL")
-    plain = '-- message = "x"\nSELECT 1 FROM recent_tool_calls(20) HAVING count(*) FILTER (failed) > 5'
-    (user.project / "plain.sql").write_text(plain)
     user.run("init", "--lessons")
     yield from _api(user)
     yield from _mcp(user)
-    first = user.run("report")
-    yield "`report`, the first time", first.seconds, first.peak_mb
+    yield from _first_reports(user)
     yield from _commands(user, REPEATED, 3)
-    assert (user.project / "page.html").stat().st_size < 2_000_000
+    yield from _site(user)
     yield from _commands(user, ONCE, 1)
 
 
-def measure(small: User, large: User, long_sessions: User) -> None:
+def measure(small: User, large: User) -> None:
+    sizes = [f"{user.count('tool_calls'):,} calls, ms" for user in (small, large)]
     rows: list[list[object]] = []
     for (what, few, few_mb), (_, many, many_mb) in zip(list(_everything(small)), _everything(large), strict=True):
         memory = f"{few_mb:.0f}, {many_mb:.0f}" if few_mb else ""
         rows.append([what, _ms(few), _ms(many), f"{many / few:.1f}", memory])
-    for what, seconds, megabytes in _commands(long_sessions, ["backtest"], 1):
-        rows.append([f"{what}, sessions of 10,000 calls", "", _ms(seconds), "", f"{megabytes:.0f}"])
-    print_table("Commands", ["", "10,000 calls, ms", "A million, ms", "Ratio", "Peak MB"], rows)
+    print_table("Commands", ["", *sizes, "Ratio", "Peak MB"], rows)
 
 
 def _ms(seconds: float) -> str:

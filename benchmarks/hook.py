@@ -69,7 +69,9 @@ def _warmed_up(condition: str, user: User) -> str:
 def measure(folder: Path, large: User) -> None:
     python, rival = peer("kibitzer==0.9.0") / "python", User(folder / "hook-peer")
     rival.time([str(python.with_name("kibitzer")), "init"])
-    users = {name: User(folder / f"hook-{n}") for n, name in enumerate((PLAIN, PER_CALL, LESSONS, TOOLS, LONG, WHOLE_THREAD))}
+    users = {
+        name: User(folder / f"hook-{n}") for n, name in enumerate((PLAIN, PER_CALL, LESSONS, TOOLS, LONG, WHOLE_THREAD))
+    }
     users[LARGE] = large
     _add_outside_tools(users[TOOLS])
     commands = {name: _warmed_up(name, user) for name, user in users.items()}
@@ -103,7 +105,10 @@ def measure(folder: Path, large: User) -> None:
         figures = f"{per_call:.1f} {per_call / peer_ms:.3f} {p99_ms(hooks):.0f} {user.runner_peak_mb():.0f}"
         rows.append([name, *figures.split()])
     print_table("The hook", ["Condition", "ms per call", "Ratio to the peer", "p99 of a hook, ms", "Runner, MB"], rows)
-    rows = [[event, *(f"{mean_ms(seconds[name][event]):.1f}" for name in (PLAIN, LESSONS, LARGE))] for event in seconds[PLAIN]]
+    rows = [
+        [event, *(f"{mean_ms(seconds[name][event]):.1f}" for name in (PLAIN, LESSONS, LARGE))]
+        for event in seconds[PLAIN]
+    ]
     print_table("Each event", ["Event", "Mean, ms", "With lessons", "A million calls stored"], rows)
     for user in (rival, *(user for user in users.values() if user is not large)):
         user.close()
