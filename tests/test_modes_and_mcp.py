@@ -5,19 +5,17 @@ import json
 import subprocess
 
 import pytest
-from machine import CHECKOUT, bash, edit, failed_edit
+from machine import CHECKOUT, NO_HABITS, bash, edit, failed_edit
 from mcp_client import McpClient
 
 from kibitzer import api
 
 EDITS = [edit(f"m{number}.py") for number in range(5)]
-# It would speak of these edits in any mode.
-NO_TURN_ADVICE = "[patterns.one_edit_per_turn]\nenabled = false\n"
 
 
 @pytest.mark.quick
 def test_the_human_switches_the_running_session_and_a_backtest_sees_it(machine):
-    machine.configure(NO_TURN_ADVICE)
+    machine.configure(NO_HABITS)
     agent = machine.session()
     agent.send("SessionStart", source="startup")
     assert machine.run("mode", "Docs").stdout.startswith("free -> docs, for session s1")
@@ -45,7 +43,7 @@ def test_a_users_own_mode_can_be_the_default(machine):
 
 def test_get_feedback_marks_nothing_as_given(machine):
     agent = machine.session(model="claude-sonnet-5")
-    machine.configure(NO_TURN_ADVICE + "[coach]\nfrequency = 6")
+    machine.configure(NO_HABITS + "[coach]\nfrequency = 6")
     agent.turns(*EDITS)
     with McpClient(machine, CLAUDE_CODE_SESSION_ID="s1") as server:
         assert [tool["name"] for tool in server.ask("tools/list")["tools"]] == [
@@ -105,7 +103,7 @@ def test_mode_does_not_load_duckdb(machine):
 
 
 def test_the_python_api(machine):
-    machine.configure(NO_TURN_ADVICE)
+    machine.configure(NO_HABITS)
     coach, agent = api.Coach(machine.state), machine.session()
     assert coach.observe(agent.batch(failed_edit())) is None
     assert coach.observe(agent.batch(failed_edit())).suggestion_type == "repeated_edit_failure"
@@ -136,6 +134,7 @@ def test_the_agent_sdk_example_hears_advice_from_real_claude_code(machine, pypi,
     turns = [
         [{"name": "Edit", "input": {"file_path": str(path), "old_string": "1", "new_string": "2"}}] for path in paths
     ]
-    machine.configure(NO_TURN_ADVICE + "[coach]\nfrequency = 5\n[patterns.edit_without_test]\nmin_edits = 5")
+    as_for_sonnet = "[coach]\nfrequency = 5\n[patterns.edit_without_test]\nmin_edits = 5\nmid_change = true"
+    machine.configure(NO_HABITS + as_for_sonnet)
     conversation = drive("claude", [], turns, argv=["python", "-c", launcher])
     assert conversation.first_with("[kibitzer] 5 edits") == 5, conversation.output

@@ -7,7 +7,7 @@ import threading
 import time
 
 import pytest
-from machine import bash, edit, notebook, read, wait_until
+from machine import NO_HABITS, bash, edit, notebook, read, wait_until
 
 from kibitzer.bundle import vocabulary
 from kibitzer.errors import KibitzerError
@@ -83,6 +83,7 @@ def latest(machine, agent, column):
 
 @pytest.fixture
 def with_blq(machine, pypi):
+    machine.configure(NO_HABITS)
     machine.env["PATH"] += f":{pypi('blq-cli==1.2.2')}"
     shell(machine, "git init -q && blq init && blq commands register test 'test -e passes'")
     return machine

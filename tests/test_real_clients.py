@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from machine import CHECKOUT
+from machine import CHECKOUT, NO_HABITS
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,7 @@ SERVERS_START = use("Bash", command="sleep 8")  # the client does not wait for i
 
 def edits(machine, count, start=0):
     """One a turn, with the advice about that switched off."""
-    machine.configure("[patterns.one_edit_per_turn]\nenabled = false")
+    machine.configure(NO_HABITS)
     paths = [machine.write(f"m{number}.py", SOURCE) for number in range(start, start + count)]
     return [use("Edit", file_path=str(path), old_string="return 1", new_string="return 2") for path in paths]
 
