@@ -25,7 +25,9 @@ _CALLS_PER_CHUNK = 60_000
 
 
 def bulk_connection() -> Connection:
-    return tables.connect(memory_limit="450MB", preserve_insertion_order="false")
+    return tables.connect(
+        memory_limit="450MB", allocator_bulk_deallocation_flush_threshold="16MB", preserve_insertion_order="false"
+    )
 
 
 class BulkSandbox(Sandbox):
@@ -53,6 +55,9 @@ class BulkSandbox(Sandbox):
         for done, number in enumerate(numbers, start=1):
             self.connection.execute(f"CREATE OR REPLACE TABLE chunk AS FROM chunked WHERE number = {number}")
             yield done, len(numbers)
+            # Or two chunks would be in memory at once.
+            self.connection.execute("CREATE OR REPLACE TABLE tool_calls AS FROM tool_calls LIMIT 0")
+            self.connection.execute("DROP TABLE IF EXISTS memory.moments")
 
     def load_for_finding(self, queries: Sequence[Query]) -> None:
         self._recalled.clear()

@@ -55,8 +55,12 @@ def judge(sandbox: BulkSandbox, findings: Sequence[Judged], blaming: Blame) -> l
             queries = [(follow, query.FOLLOW), *([(saves, query.SAVES)] if saves else [])]
             compiled[group, name, hit_type] = [sandbox.compiler.compile(text, role, {}) for text, role in queries]
 
-    savings: list[tuple[int, int, str]] = []
+    for (_, _, saves, _), numbers in groups.items():
+        for number in numbers if saves else ():
+            verdicts[number] = Verdict(None, 0, 0, 0.0)
+
     for _ in sandbox.chunks("SELECT session_id FROM judged"):
+        savings: list[tuple[int, int, str]] = []
         sandbox.load_for_judging([each for queries in compiled.values() for each in queries])
         for (group, name, hit_type), (follow_query, *saves_queries) in compiled.items():
             own = f"FROM judged WHERE query_number = {group}"
@@ -64,12 +68,8 @@ def judge(sandbox: BulkSandbox, findings: Sequence[Judged], blaming: Blame) -> l
                 for number, followed in sandbox.followed(follow_query, own, hit_type):
                     verdicts[number].followed = followed
                 savings += [_checked(row) for each in saves_queries for row in sandbox.savings(each, own, hit_type)]
-
-    for (_, _, saves, _), numbers in groups.items():
-        for number in numbers if saves else ():
-            verdicts[number] = Verdict(verdicts[number].followed, 0, 0, 0.0)
-    for number, *at_stake in _at_stake(sandbox, savings) if savings else ():
-        verdicts[number] = Verdict(verdicts[number].followed, *at_stake)
+        for number, *at_stake in _at_stake(sandbox, savings) if savings else ():
+            verdicts[number] = Verdict(verdicts[number].followed, *at_stake)
     return verdicts
 
 
