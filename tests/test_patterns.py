@@ -17,7 +17,8 @@ ON_SHELL = '-- due = ["shell"]\n-- priority = 1\n'
 
 
 def test_every_built_in_case_holds_live_and_in_bulk(machine):
-    rows = machine.rows("patterns", "test")
+    rows = machine.rows("patterns", "test", code=None)
+    assert [row for row in rows if not row["passed"]] == []
     assert sorted({row["pattern"] for row in rows if row["passed"]}) == BUILT_IN
 
 

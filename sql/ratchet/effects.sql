@@ -11,7 +11,8 @@ WITH compared AS (
     LEFT JOIN LATERAL (
         FROM working_sessions AS working
         WHERE working.project = changes.project AND (changes.topic <> 'compaction' OR host = 'claude')
-        QUALIFY started_at >= made_at OR row_number() OVER (PARTITION BY started_at < made_at ORDER BY sessions_ago) <= 60
+        QUALIFY started_at >= made_at
+            OR row_number() OVER (PARTITION BY started_at < made_at ORDER BY sessions_ago) <= 60
     ) AS session ON true
     LEFT JOIN (SELECT session_id, topic, shown FROM troubles) USING (session_id, topic)
     GROUP BY ALL

@@ -37,7 +37,9 @@ found AS (
     UNION ALL BY NAME
 
     -- Claude Code compacts some 30,000 tokens before its window is full.
-    SELECT session_id, 'compaction' AS topic, sum(tokens) AS tokens, sum(dollars) AS dollars, max(peak_tokens) > ${tokens} AS shown
+    SELECT
+        session_id, 'compaction' AS topic, sum(tokens) AS tokens, sum(dollars) AS dollars,
+        max(peak_tokens) > ${tokens} AS shown
     FROM large_contexts(${tokens} - 30000)
     WHERE host = 'claude'
     GROUP BY ALL

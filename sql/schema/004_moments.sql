@@ -195,7 +195,8 @@ COMMENT ON COLUMN findings.sequence_number IS 'The last call before it; 0 if the
 COMMENT ON COLUMN findings.moment IS 'When it was said: session_start, prompt, after_turn or stop';
 COMMENT ON COLUMN findings.listener IS 'agent or person';
 COMMENT ON COLUMN findings.moment_number IS 'Its row of moments, within the thread';
-COMMENT ON COLUMN findings.turns_at_stake IS 'Later turns that following it would have removed; NULL with no saves query';
+COMMENT ON COLUMN findings.turns_at_stake IS
+'Later turns that following it would have removed; NULL with no saves query';
 COMMENT ON COLUMN findings.tokens_at_stake IS 'The same in tokens, dropped context included';
 COMMENT ON COLUMN findings.dollars_at_stake IS 'The same at list prices';
 
@@ -234,7 +235,8 @@ CREATE TABLE pattern_hits (
     hit_type VARCHAR,
     is_new BOOLEAN
 );
-COMMENT ON TABLE pattern_hits IS 'Raw hits in uncoached sessions, so that one changed pattern does not rerun the others';
+COMMENT ON TABLE pattern_hits IS
+'Raw hits in uncoached sessions, so that one changed pattern does not rerun the others';
 COMMENT ON COLUMN pattern_hits.part IS 'A digest of the pattern and its settings';
 COMMENT ON COLUMN pattern_hits.hit IS 'The pattern''s row, as JSON';
 COMMENT ON COLUMN pattern_hits.hit_type IS 'That row''s type';
