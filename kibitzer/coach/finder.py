@@ -1,7 +1,7 @@
 """Runs one pattern at one moment of a live session."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
@@ -14,6 +14,7 @@ from kibitzer.engine import message
 from kibitzer.engine.due import is_worth_running
 from kibitzer.engine.finding import Finding, Position
 from kibitzer.engine.live import MAX_CALLS_AS_JSON, LiveSandbox, Recalled
+from kibitzer.engine.memory_file import Memory
 from kibitzer.engine.query import Query
 from kibitzer.engine.sandbox import Compiled
 from kibitzer.engine.setup import Rule, Setup, put_aside
@@ -45,9 +46,12 @@ class Finder:
         if self._sandbox:
             self._sandbox.close()
 
-    def start_recalling(self, session: Session, setup: Setup, project: str | None) -> dict[str, Future[Recalled]]:
+    def start_recalling(
+        self, session: Session, setup: Setup, project: str | None, first: Sequence[Memory] = ()
+    ) -> dict[str, Future[Recalled]]:
+        """Memories are recalled one after another, so those that a hook is waiting for go `first`."""
         known = self._recalled.setdefault((session.id, project), {})
-        missing = [memory for memory in setup.memories.values() if memory.digest not in known]
+        missing = [memory for memory in dict.fromkeys([*first, *setup.memories.values()]) if memory.digest not in known]
         if missing and session.timeline.started_at:
             known |= self._recaller.recall(missing, session.id, project, session.timeline.started_at)
         return known
@@ -129,7 +133,7 @@ class Finder:
         self, session: Session, setup: Setup, compiled: Compiled, project: str | None, wait_until: float | None
     ) -> None:
         for memory in compiled.memories:
-            future = self.start_recalling(session, setup, project)[memory.digest]
+            future = self.start_recalling(session, setup, project, compiled.memories)[memory.digest]
             try:
                 recalled = future.result(wait_until and max(wait_until - time.monotonic(), 0))
             except TimeoutError:
