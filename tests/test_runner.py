@@ -18,7 +18,7 @@ from machine import CHECKOUT, bash, failed_edit, notebook, read, wait_until
 from kibitzer.hook import client
 from kibitzer.install.wiring import hook_command
 from kibitzer.sources.hosts.registry import HOSTS
-from kibitzer.store import journal
+from kibitzer.store import journal, snapshots
 
 CALLS = "SELECT count(*) FROM tool_calls"
 
@@ -121,7 +121,7 @@ def test_a_frozen_runner_costs_one_wait_and_unheard_advice_is_not_counted(machin
 @pytest.mark.as_installed
 def test_an_idle_runner_stores_its_journals_and_exits(machine):
     machine.session(env={"KIBITZER_IDLE_SECONDS": "0.5"}).turn(read("a.py"))
-    wait_until(lambda: not runners(machine) and (machine.home.cache / "stored-journals.json").exists())
+    wait_until(lambda: not runners(machine) and snapshots.offsets_path(machine.home).exists())
     with duckdb.connect(machine.home.database, read_only=True) as plain:
         assert plain.execute(CALLS).fetchone() == (1,)
 
@@ -131,7 +131,8 @@ def test_coaching_goes_on_while_a_notebook_holds_the_database(machine, read_only
     machine.run("init")
     with notebook(machine.home.database, read_only) as holder:
         assert machine.session().fail_twice()
-        assert f"PID {holder.pid}" in machine.run("sql", CALLS, code=1).stderr
+        # Beside a reader it answers from what is stored, and says why the rest waits.
+        assert f"PID {holder.pid}" in machine.run("sql", CALLS, code=0 if read_only else 1).stderr
         assert f"PID {holder.pid}" in machine.doctor()
         machine.run("runner", "stop")
     assert machine.value(CALLS) == 2
