@@ -136,9 +136,11 @@ class Doctor:
             yield "ok", "not running; the next event starts it"
 
     def _store(self) -> Results:
-        with current_store(self._home) as store:
+        notes: list[str] = []
+        with current_store(self._home, notes.append) as store:
             [facts] = tables.fetch(store, sql("store/health"), {"project": self._place.project})
         yield "ok", f"{facts['sessions']:,} sessions and {facts['calls']:,} calls in {self._home.database}"
+        yield from (("note", text) for text in notes)
         if unpriced := facts["unpriced_models"]:
             yield "note", f"no price is known for {', '.join(unpriced)}, so dollars leave them out; set [prices.MODEL]"
         if not facts["session_id"]:
