@@ -135,6 +135,8 @@ class Sandbox:
         if unknown := set(find.memories) - rule.memories.keys():
             raise KibitzerError(f"recall(): {unknown_name('memory', min(unknown), rule.memories)}")
         follow, saves, *_ = *later, None, None
+        if saves and not re.search(r"(?i)\bsaving\b", saves.text):
+            raise KibitzerError("a saves query gives the columns sequence_number and saving")
         memories = tuple(rule.memories[name] for name in find.memories)
         return Compiled(find, follow, saves, memories, pattern.lines, pattern.once_per == "hit")
 

@@ -85,7 +85,8 @@ later_responses AS (
         -- A context that has shrunk by half was compacted or rewound, whether or not the transcript says so.
         min(responses.context_tokens) OVER (PARTITION BY id ORDER BY responded_at) * 2 > compactions.context_tokens
         AND NOT EXISTS (
-            FROM saved_turns WHERE saved_turns.session_id = responses.session_id AND saved_turns.message_id = responses.message_id
+            FROM saved_turns
+            WHERE saved_turns.session_id = responses.session_id AND saved_turns.message_id = responses.message_id
         ) AS counts,
         greatest(responses.context_tokens - kept, 0) AS droppable
     FROM compactions JOIN responses USING (session_id, agent)
