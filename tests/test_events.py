@@ -211,6 +211,7 @@ def scratch(tmp_path_factory):
         yield connection, frozen_classifiers(Home(folder, folder))
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples * 2)
 @given(st.lists(PAYLOADS, min_size=1, max_size=3), st.sampled_from(list(HOSTS.values())))
 def test_any_payload_becomes_rows_that_the_store_takes(scratch, payloads, host):
