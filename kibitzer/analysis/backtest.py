@@ -128,11 +128,13 @@ class Backtest:
 
     def findings(self) -> list[Row]:
         """What the live coach would have made of `hits`."""
-        said = []
+        said, known_faults = [], len(self.faults)
         for finding, rule, hit, offers in paced(self.connection, self._asked, self.faults.keys()):
             with self._blaming(finding.suggestion_type):
                 finding.message = message.render(rule, hit, offers)
                 said.append(finding)
+        if len(self.faults) > known_faults:
+            return self.findings()  # live, a message that cannot be written takes no other pattern's turn
         said.sort(key=lambda each: (each.suggested_at, each.session_id, each.agent_id or "", each.suggestion_type))
         judged = [
             Judged(
