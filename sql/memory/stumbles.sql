@@ -121,11 +121,13 @@ parts AS MATERIALIZED (
         *,
         regexp_extract(form, '([A-Za-z][\w.-]*?)[\d.]*$', 1) AS program,
         -- With its subcommands.
-        form || if(
-            regexp_full_match(program, 'grep|rg|cat|sed|find|ls|head|tail|date|stat|xargs|pytest|jest|mypy|eslint'),
-            '',
-            regexp_extract(rest, '^( [a-z][a-z0-9:_-]*){0,2}( |$)').rtrim()
-        ) AS head,
+        form || CASE
+            WHEN regexp_full_match(program, 'grep|rg|cat|sed|find|ls|head|tail|date|stat|xargs|pytest|jest|mypy|eslint')
+                THEN ''
+            -- Cloud tools nest deeply, and a flag that one subcommand rejects, its sibling needs.
+            WHEN kind = 'flag' THEN regexp_extract(rest, '^( [a-z][a-z0-9:_-]*){0,5}( |$)').rtrim()
+            ELSE regexp_extract(rest, '^( [a-z][a-z0-9:_-]*){0,2}( |$)').rtrim()
+        END AS head,
         regexp_extract_all(rest, ' (--?[A-Za-z][\w-]*)', 1) AS flags,
         -- What the step that it belongs to is for, and where that ran.
         [step FOR step IN steps IF contains(step.text, form || rest[:12].split_part('"', 1))][1] AS step
@@ -215,7 +217,8 @@ remedies AS (
                     THEN new_flags[1]
                 -- The same value under another flag.
                 WHEN value <> '' AND list_contains(new_flags, flag_before_value) THEN flag_before_value
-                ELSE ''
+                -- Where a subcommand gained other flags, leaving this one out may not have been enough.
+                WHEN new_flags = [] OR later.head = later.form THEN ''
             END
             -- The same job under another name. `test` after `lint` is merely the next job.
             WHEN failure.kind = 'task' THEN CASE
@@ -316,7 +319,14 @@ SELECT
 FROM worked;
 
 -- Recalled: what failed in two or more sessions, has a remedy, and is still true as far as later sessions show.
-WITH latest AS (
+WITH stumbles AS (
+    -- A form that has met the same trouble itself is no remedy: something else made it work that time.
+    SELECT * REPLACE (if(list_contains(list(subject) OVER (PARTITION BY kind, word), remedy), NULL, remedy) AS remedy)
+    FROM remembered
+    WHERE kind <> 'worked'
+),
+
+latest AS (
     SELECT
         kind,
         subject,
@@ -328,8 +338,7 @@ WITH latest AS (
         count(DISTINCT thread) FILTER (in_subagent) AS subagents_hit,
         list(DISTINCT sessions_ago) AS hits,
         min(sessions_ago) AS last_hit
-    FROM remembered
-    WHERE kind <> 'worked'
+    FROM stumbles
     GROUP BY kind, subject, detail
     HAVING len(hits) >= 2 AND count(remedy) > 0
         -- Many files share a name, so one find does not show that it was the file meant.
@@ -446,4 +455,7 @@ FROM (SELECT *, regexp_escape(word) AS quoted FROM since)
 LEFT JOIN shell_troubles AS shell ON kind = 'shell' AND shell.name = word
 WHERE works_now IS NOT true AND score >= 0.5
     -- A longer one would be cut short.
-    AND length(if(kind IN ('flag', 'task', 'module'), subject || word, word)) <= 55 AND length(remedy) <= 70;
+    AND length(if(kind IN ('flag', 'task', 'module'), subject || word, word)) <= 55 AND length(remedy) <= 70
+-- A flag's long and short names get one line.
+QUALIFY kind <> 'flag' OR remedy = ''
+    OR row_number() OVER (PARTITION BY kind, subject, remedy ORDER BY score DESC, word) = 1;
