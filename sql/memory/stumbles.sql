@@ -220,6 +220,13 @@ remedies AS (
                 -- Where a subcommand gained other flags, leaving this one out may not have been enough.
                 WHEN new_flags = [] OR later.head = later.form THEN ''
             END
+            -- The same Python then imported it, so the Python was not at fault.
+            WHEN failure.kind = 'module' AND later.form = failure.form AND contains(later.command, failure.word)
+                THEN failure.subject
+            -- In another folder, the move may be what cured it.
+            WHEN failure.kind IN ('module', 'task')
+                AND folder <> regexp_extract(failure.step.text, '^cd (\S+) && ', 1) THEN NULL
+            WHEN failure.kind = 'module' AND starts_with(later.form, failure.subject || ' -m ') THEN NULL
             -- The same job under another name. `test` after `lint` is merely the next job.
             WHEN failure.kind = 'task' THEN CASE
                 WHEN contains(failure.command, later.head || ' ') OR ends_with(failure.command, later.head) THEN NULL
@@ -280,6 +287,7 @@ first_remedies AS (
             found,
             '(?i)force|no.verify|skip|insecure|unsafe|danger|break|admin|hard|delete|reset|purge|deploy|publish|release'
             || '|prod|--fix|--write|update|\b(rm|yes|all|sudo)\b|redacted|/tmp/|/var/|worktree'
+            || '|^/(Users|home)/.*venv/'
         )
     QUALIFY row_number() OVER (PARTITION BY thread, stumble ORDER BY sequence_number, position) = 1
 ),
@@ -311,6 +319,7 @@ SELECT
     first_remedies.sequence_number AS remedied_by,
     agent_id IS NOT NULL AS in_subagent
 FROM failures LEFT JOIN first_remedies USING (thread, stumble)
+WHERE kind <> 'module' OR found IS DISTINCT FROM subject
 UNION ALL BY NAME
 SELECT
     'worked' AS kind,
@@ -332,7 +341,7 @@ latest AS (
         subject,
         -- A Python that lacks one of the project's modules lacks the others.
         if(kind = 'module', '', word) AS detail,
-        arg_min(word, (sessions_ago, word)) AS word,
+        arg_min(word, (remedy IS NULL, sessions_ago, word)) AS word,
         -- `uv run python` is a better answer to `python` than `uv run pytest` is.
         arg_min(remedy, (NOT contains(remedy, subject), sessions_ago, remedy)) AS remedy,
         count(DISTINCT thread) FILTER (in_subagent) AS subagents_hit,
