@@ -20,19 +20,13 @@ REPEATED = [
 ONCE = [
     "audit --since 2000-01-01", "report --html page.html", "ratchet", "projects list", "wrong",
     "patterns test known_fix", "replay ../transcripts/synthetic-000001.jsonl", "backtest one_edit_per_turn", "backtest",
-    "export exported", "report --from exported", "forget -y --session synthetic-000002", "mute known_fix", "runner stop", "uninstall",
+    "export exported", "report --from exported", "forget -y --session synthetic-000002", "mute known_fix",
+    "runner stop", "uninstall",
 ]  # fmt: skip
 VIEWS = [
-    "",
-    "projects",
-    "sessions",
-    "sessions?q=pytest",
-    "session?session=api",
-    "patterns",
-    "advice",
-    "errors",
+    "", "projects", "sessions", "sessions?search=pytest", "session?session=api", "patterns", "advice", "errors",
     "lessons",
-]
+]  # fmt: skip
 OWN_PATTERN = '-- due = "push"\n-- message = "x"\nFROM recent_tool_calls(5) WHERE contains(command, \'--force\')'
 API = """
 import json, statistics, sys, time

@@ -51,7 +51,7 @@ HAVING times >= $min_times - (
 )::INTEGER
     AND bool_or(turns_ago = 0 AND is_needless AND edits = 1)
     -- An agent that often puts edits together knows how.
-    AND count(*) FILTER (edits > 1) * 2 <= times;
+    AND count(*) FILTER (edits > 1) * 2 < times;
 
 -- Followed when a turn soon holds several edits, or one patch of several files.
 SELECT 1
