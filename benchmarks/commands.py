@@ -5,7 +5,6 @@ import statistics
 import subprocess
 import sys
 import time
-import urllib.parse
 import urllib.request
 from collections.abc import Iterator
 
@@ -18,7 +17,7 @@ REPEATED = [
     "report", "report --by week", *(f"report {name}" for name in REPORTS),
 ]  # fmt: skip
 ONCE = [
-    "audit --since 2000-01-01", "report --html page.html", "ratchet", "projects list", "wrong",
+    "audit --since 2000-01-01", "report --html page.html", "ratchet", "projects list",
     "patterns test known_fix", "replay ../transcripts/synthetic-000001.jsonl", "backtest one_edit_per_turn", "backtest",
     "export exported", "report --from exported", "forget -y --session synthetic-000002", "mute known_fix",
     "runner stop", "uninstall",
@@ -105,14 +104,14 @@ def _site(user: User) -> Iterator[Result]:
     with subprocess.Popen(command, cwd=user.project, env=user.env, text=True, stdout=subprocess.PIPE) as server:
         try:
             url = server.stdout.readline().strip()
-            browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
+            browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             with browser.open(url) as response:
-                root = response.url
+                root, _, token = response.url.partition("?")
             for view in VIEWS:
                 seconds = []
                 for _ in range(3):
                     started = time.perf_counter()
-                    browser.open(urllib.parse.urljoin(root, view)).read()
+                    browser.open(f"{root}{view}{'&' if '?' in view else '?'}{token}").read()
                     seconds.append(time.perf_counter() - started)
                 yield f"`ui`: /{view}", statistics.median(seconds), None
         finally:
