@@ -71,7 +71,7 @@ DELETE FROM model_turns WHERE session_id IN (FROM emptied);
 
 CREATE OR REPLACE TEMP MACRO results_in(payload) AS
 coalesce(json_array_length(payload, '$.tool_calls'), 0)
-- len(list_filter(payload ->> '$.tool_calls[*].tool_response', lambda result: result = getvariable('no_result')));
+- len(list_filter(payload ->> '$.tool_calls[*].tool_response', LAMBDA result: result = getvariable('no_result')));
 
 -- These are found first, so that the payloads of all other events are not read.
 CREATE OR REPLACE TEMP TABLE stored_rows AS
