@@ -13,7 +13,7 @@ def print_follow_rates(rows: list[Row], savings: list[Row], by: str | None) -> N
         _print_given(given, by)
         _print_lifts(given, by)
     else:
-        click.echo("No advice has been given yet: `kibitzer init` starts the coach.")
+        click.echo("No advice has been given yet. The coach runs where you have run `kibitzer init`.")
     if told := [row for row in savings if row["reading"] != _TOO_FEW]:
         _print_savings(told, by)
     if unsaid := [row for row in rows if not row["suggested"]]:

@@ -16,7 +16,12 @@ FROM
         FROM tool_calls
         WHERE session_id = (SELECT session_id FROM latest) AND agent_id IS NULL
     ),
-    (SELECT list(model ORDER BY model) AS unpriced_models FROM prices WHERE input_price IS NULL),
+    (
+        SELECT list(model ORDER BY model) AS unpriced_models
+        FROM prices
+        -- Claude Code files its own notices under a model that uses no tokens.
+        WHERE input_price IS NULL AND model IN (SELECT model FROM model_turns WHERE output_tokens > 0)
+    ),
     (SELECT count(*) AS runs FROM pattern_runs WHERE session_id = (SELECT session_id FROM latest)),
     (
         SELECT count(*) FILTER (status = 'delivered') AS delivered, count(*) FILTER (status <> 'delivered') AS silent
