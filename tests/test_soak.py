@@ -31,12 +31,12 @@ LISTENERS = ("agent", "person")
 
 
 def write_rules(machine):
-    """One for each moment and listener. Each message names its thread and moment, so no two are alike."""
+    """One for each moment and listener. Each message names its moment, so no two in a thread are alike."""
     for moment, listener in product(MOMENTS, LISTENERS):
         header = f'-- on = "{moment}"\n-- to = "{listener}"\n-- once_per = "hit"\n'
         header += '-- due = "test"\n' if moment == "after_turn" else ""
         header += f'-- message = "For the {listener} of {{{{ session_id }}}} at {moment} {{{{ place }}}}"\n'
-        query = "SELECT session_id, concat(agent_id, ' ', moment_number) AS place FROM moment"
+        query = "SELECT session_id, moment_number AS place FROM moment"
         machine.pattern(f"{listener}_{moment}", header + query)
 
 
@@ -148,10 +148,10 @@ def test_soak(machine):
         for row in given
         for line in row["message"].splitlines()
     }
-    own = [(session, listener, said) for session, _, listener, said in heard if "For the " in said]
+    own = [line for line in heard if "For the " in line[-1]]
     assert len(own) == len(set(own)) > SESSIONS
-    assert all(f"For the {listener} of {session} at" in said for session, listener, said in own)
-    assert {(said.split()[7], listener) for _, listener, said in own} == set(product(MOMENTS, LISTENERS))
+    assert all(f"For the {listener} of {session} at" in said for session, _, listener, said in own)
+    assert {(said.split()[7], listener) for _, _, listener, said in own} == set(product(MOMENTS, LISTENERS))
     assert all(f"{session}_{agent}.py" in said for session, agent, _, said in heard if ".py" in said)
     assert counts["pages with status 200"]
     assert longest < HOSTS["claude"].facts.timeout

@@ -54,9 +54,10 @@ def test_a_query_may_be_an_argument_a_file_or_standard_input(machine):
 def test_it_is_read_only(machine, query):
     machine.session().turn(read("a.py"))
     machine.run("runner", "stop")
-    before = machine.home.database.read_bytes()
+    machine.run("sql", "SELECT 1")  # any command first learns from what is new
+    before = hash(machine.home.database.read_bytes())
     machine.run("sql", query.format(database=machine.home.database), code=1)
-    assert machine.home.database.read_bytes() == before
+    assert hash(machine.home.database.read_bytes()) == before
 
 
 def test_text_stays_text_in_every_format(machine):
