@@ -5,6 +5,8 @@ import pytest
 from machine import advice, bash
 from transcripts import Transcript
 
+from kibitzer.store.journal import journal_path
+from kibitzer.store.snapshots import read_offsets
 from kibitzer.store.sync import flush
 
 SAY_ALL = """-- on = "session_start"
@@ -81,6 +83,21 @@ def test_a_flush_leaves_a_session_in_mid_turn_to_be_recalled_from_its_journal(ma
 
     busy.send("Stop")
     assert flush_and_count() == (1, 1)
+
+
+def test_a_long_session_in_mid_turn_is_stored_and_then_recalled(machine):
+    memory(machine, "SELECT command FROM tool_calls WHERE command = 'make a'")
+    machine.pattern("say", SAY_ALL)
+    busy = machine.session("busy")
+    busy.turn(bash("make a"))
+    machine.run("runner", "stop")
+    journal = journal_path(machine.home, "busy")
+    journal.write_bytes(journal.read_bytes() * (2_000_000 // journal.stat().st_size))
+
+    agent = machine.session("next")
+    replies = [agent.send("SessionStart"), *(agent.send("UserPromptSubmit", prompt="go") for _ in range(10))]
+    assert [advice(reply) for reply in replies if reply] == ["[kibitzer] 1 make a"]
+    assert journal.name in read_offsets(machine.home)
 
 
 def test_a_projects_memory_needs_trust(machine):

@@ -29,6 +29,7 @@ from kibitzer.store.staging import Deriver
 
 TIME_LIMIT_SECONDS = 5
 _MAX_JOURNALS_KEPT = 5000
+_LONG_JOURNAL_BYTES = 1_500_000
 _Result = TypeVar("_Result")
 _PROJECT = re.compile(rb'"project":("(?:[^"\\]|\\.)*+")')
 
@@ -105,17 +106,20 @@ class Recaller:
         path = snapshots.memory_path(self._home, project, memory.digest)
         is_unread = path.parent.exists() or not snapshots.offsets_path(self._home).exists()
         if self._may_store and not path.exists() and is_unread and self._home.database.exists():
-            # A new memory file has yet to read the stored sessions. The process records its own failure.
-            subprocess.run([sys.executable, "-EP", "-m", "kibitzer.runner", str(self._home.data)], check=False)
-        unstored = [
-            row
-            for name in self._unstored_journals(session_id, project, started_at)
-            for row in self._learn(name, memories, memory)
-            if row.project == project
-        ]
+            self._store()  # a new memory file has yet to read the stored sessions
+        names = self._unstored_journals(session_id, project, started_at)
+        unread = [self._journals[name] for name in names if not self._journals[name].learnt]
+        if self._may_store and any(each.size > _LONG_JOURNAL_BYTES for each in unread):
+            self._store("--mid-turn")  # deriving a long session here would double the runner's memory
+            names = self._unstored_journals(session_id, project, started_at)
+        unstored = [row for name in names for row in self._learn(name, memories, memory) if row.project == project]
         stored = msgspec.json.decode(path.read_bytes(), type=list[_Learnt]) if path.exists() else []
         newer = {row.session_id for row in unstored}
         return [row for row in stored if row.session_id not in newer] + unstored
+
+    def _store(self, *options: str) -> None:
+        """In another process, which records its own failure."""
+        subprocess.run([sys.executable, "-EP", "-m", "kibitzer.runner", str(self._home.data), *options], check=False)
 
     def _unstored_journals(self, session_id: str, project: str, started_at: datetime) -> list[str]:
         """The project's sessions with events from before this one's start that the snapshots lack."""

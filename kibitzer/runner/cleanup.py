@@ -8,10 +8,10 @@ from kibitzer.store.database import StoreLocked
 from kibitzer.store.sync import flush
 
 
-def store_and_clean_up(home: Home) -> bool:
+def store_and_clean_up(home: Home, learns_mid_turn: bool = False) -> bool:
     """False if the journals could not be stored. They keep everything until next time."""
     try:
-        flush(home)
+        flush(home, learns_mid_turn)
     except StoreLocked:
         return False  # a notebook has the file open, which is no fault
     except KibitzerError as error:

@@ -71,9 +71,9 @@ def bring_up_to_date(
     snapshots.write_offsets(home, offsets)
 
 
-def flush(home: Home) -> None:
+def flush(home: Home, learns_mid_turn: bool = False) -> None:
     """The runner's periodic write. Memories read a whole session each time, so they wait for its agent to stop."""
-    bring_up_to_date(home, patient=False, learns_mid_turn=False)
+    bring_up_to_date(home, patient=False, learns_mid_turn=learns_mid_turn)
 
 
 def store_journals(home: Home, store: Connection) -> dict[str, int]:
