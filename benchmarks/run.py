@@ -1,4 +1,4 @@
-"""Times everything that users call, and prints Markdown tables. It takes about twenty minutes."""
+"""Times everything that users call, and prints Markdown tables. It takes about fifteen minutes."""
 
 import argparse
 import tempfile
