@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -23,6 +22,7 @@ from kibitzer.engine.setup import frozen_classifiers, put_aside
 from kibitzer.engine.watchdog import OnStuck, Runaway
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
+from kibitzer.hook.launcher import runner_command
 from kibitzer.sources.events import Event
 from kibitzer.store import journal, snapshots
 from kibitzer.store.staging import Deriver
@@ -119,7 +119,7 @@ class Recaller:
 
     def _store(self, *options: str) -> None:
         """In another process, which records its own failure."""
-        subprocess.run([sys.executable, "-EP", "-m", "kibitzer.runner", str(self._home.data), *options], check=False)
+        subprocess.run(runner_command(self._home.data, *options), check=False)
 
     def _unstored_journals(self, session_id: str, project: str, started_at: datetime) -> list[str]:
         """The project's sessions with events from before this one's start that the snapshots lack."""

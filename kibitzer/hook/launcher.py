@@ -20,6 +20,10 @@ def lock_path(state: str) -> Path:
     return Path(socket_path(state)).with_suffix(".lock")
 
 
+def runner_command(state: str | Path, *arguments: str) -> list[str]:
+    return [sys.executable, "-EP", "-m", "kibitzer.runner", str(state), *arguments]
+
+
 def start_runner(state: str) -> None:
     """Does nothing if there is one, or if another client is starting it."""
     path = socket_path(state)
@@ -35,7 +39,7 @@ def start_runner(state: str) -> None:
             Path(path).chmod(0o600)
             listener.listen(256)
             subprocess.Popen(
-                [sys.executable, "-EP", "-m", "kibitzer.runner", state, str(listener.fileno()), str(lock)],
+                runner_command(state, str(listener.fileno()), str(lock)),
                 pass_fds=(listener.fileno(), lock),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

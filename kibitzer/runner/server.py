@@ -6,7 +6,6 @@ import select
 import signal
 import socket
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import msgspec
 from kibitzer import files, problems
 from kibitzer.home import Home
 from kibitzer.hook import client
+from kibitzer.hook.launcher import runner_command
 from kibitzer.runner.handler import RequestHandler
 
 IDLE_SECONDS = 15 * 60
@@ -74,7 +74,7 @@ class Server:
         is_idle = now - self._last_request > self._idle_seconds
         if self._has_news and not self._flusher and (now >= self._flush_at or is_idle):
             # In a process of its own: the store's memory, its lock and its failures stay out of this one.
-            self._flusher = subprocess.Popen([sys.executable, "-EP", "-m", "kibitzer.runner", str(self._home.data)])
+            self._flusher = subprocess.Popen(runner_command(self._home.data))
             self._has_news, self._flush_at = False, now + FLUSH_EVERY_SECONDS
         if is_idle:
             self._stop()
