@@ -13,7 +13,8 @@ from kibitzer.derive.rows import Moment, Rows, ToolCall
 from kibitzer.engine import message
 from kibitzer.engine.due import is_worth_running
 from kibitzer.engine.finding import Finding, Position
-from kibitzer.engine.live import MAX_CALLS_AS_JSON, LiveSandbox, Recalled
+from kibitzer.engine.live import MAX_CALLS_AS_JSON, LiveSandbox
+from kibitzer.engine.memory import Recalled
 from kibitzer.engine.memory_file import Memory
 from kibitzer.engine.query import Query
 from kibitzer.engine.sandbox import Compiled

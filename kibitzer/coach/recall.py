@@ -2,22 +2,19 @@
 
 import re
 import subprocess
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 
-from kibitzer import tables
-from kibitzer.derive.rows import thread_key
-from kibitzer.engine.live import Recalled, live_connection
-from kibitzer.engine.memory import LEARNT_TYPES
+from kibitzer.derive.rows import ToolCall, thread_key
+from kibitzer.engine.live_memory import MemorySandbox
+from kibitzer.engine.memory import Recalled
 from kibitzer.engine.memory_file import Memory
-from kibitzer.engine.relations import CALL_TYPES
-from kibitzer.engine.sandbox import Sandbox
 from kibitzer.engine.setup import frozen_classifiers, put_aside
 from kibitzer.engine.watchdog import OnStuck, Runaway
 from kibitzer.errors import KibitzerError
@@ -30,7 +27,6 @@ from kibitzer.store.staging import Deriver
 TIME_LIMIT_SECONDS = 5
 _MAX_JOURNALS_KEPT = 5000
 _LONG_JOURNAL_BYTES = 1_500_000
-_Result = TypeVar("_Result")
 _PROJECT = re.compile(rb'"project":("(?:[^"\\]|\\.)*+")')
 
 
@@ -48,6 +44,7 @@ class _Journal:
     size: int
     projects: set[str]
     learnt: dict[str, list[_Learnt]] = field(default_factory=dict)
+    calls: dict[str, list[ToolCall]] = field(default_factory=dict)  # for each memory that has yet to read them
 
 
 def recaller(session_id: str, project: str | None) -> int:
@@ -62,7 +59,7 @@ class Recaller:
         self._on_stuck = on_stuck
         self._may_store = may_store
         self._worker = ThreadPoolExecutor(1)
-        self._sandbox: Sandbox | None = None
+        self._sandbox: MemorySandbox | None = None
         self._journals: dict[str, _Journal] = {}
 
     def recall(
@@ -84,21 +81,9 @@ class Recaller:
             rows = self._rows(memories, memory, session_id, project, started_at) if project else []
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             raise KibitzerError(f"{memory.path} could not be recalled: {error}") from None
-        learnt = (
-            f"SELECT * REPLACE ({tables.literal(project)} AS project) FROM ({tables.from_json('$1', LEARNT_TYPES)})"
-        )
-        values = map(tables.literal, (recaller(session_id, project), project, started_at))
-        recalling = "SELECT {}::UBIGINT AS recaller, {}::VARCHAR AS project, {} AS started_at".format(*values)
-
-        def run(sandbox: Sandbox) -> Recalled:
-            query = sandbox.compile_memory(memory).recall_sql(learnt, recalling)
-            sandbox.connection.execute(
-                f"CREATE OR REPLACE TABLE recalled AS {query}", [msgspec.json.encode(rows).decode()]
-            )
-            [content] = tables.fetch_column(sandbox.connection, "SELECT json_group_array(_row) FROM recalled AS _row")
-            return Recalled(tables.column_types(sandbox.connection, "recalled"), content or "[]")
-
-        return self._guarded(memory, run)
+        learnt, who = msgspec.json.encode(rows).decode(), recaller(session_id, project)
+        with self._guarded(memory) as sandbox:
+            return sandbox.recall(memory, learnt, who, project, started_at)
 
     def _rows(
         self, memories: list[Memory], memory: Memory, session_id: str, project: str, started_at: datetime
@@ -142,40 +127,31 @@ class Recaller:
         return names
 
     def _learn(self, name: str, memories: list[Memory], wanted: Memory) -> list[_Learnt]:
-        """Deriving the calls is most of the cost, so every memory reads them while they are loaded."""
-        learnt = self._journals[name].learnt
-        if wanted.digest not in learnt:
-            records, _, _ = journal.read(self._home.journals / name)
-            events = list({record.event_id: record for record in records if isinstance(record, Event)}.values())
-            calls = Deriver.starting_with(events[0]).add(events, frozen_classifiers(self._home)).tool_calls
-
-            def run(memory: Memory, sandbox: Sandbox) -> list[_Learnt]:
-                compiled = sandbox.compile_memory(memory)
-                tables.load(
-                    sandbox.connection, "unstored", {each: CALL_TYPES[each] for each in compiled.columns}, calls
+        known = self._journals[name]
+        if wanted.digest not in known.learnt:
+            if wanted.digest not in known.calls:  # derived once for all the memories
+                records, _, _ = journal.read(self._home.journals / name)
+                events = list({record.event_id: record for record in records if isinstance(record, Event)}.values())
+                calls = Deriver.starting_with(events[0]).add(events, frozen_classifiers(self._home)).tool_calls
+                known.calls = dict.fromkeys(
+                    [each.digest for each in memories if each.digest not in known.learnt], calls
                 )
-                query = f"SELECT json_group_array(found) FROM ({compiled.learn_sql('unstored')}) AS found"
-                return msgspec.json.decode(
-                    tables.fetch_column(sandbox.connection, query)[0] or "[]", type=list[_Learnt]
-                )
+            calls = known.calls.pop(wanted.digest)
+            with self._guarded(wanted) as sandbox:
+                rows = sandbox.learn(wanted, calls) if calls else "[]"
+            known.learnt[wanted.digest] = msgspec.json.decode(rows, type=list[_Learnt])
+        return known.learnt[wanted.digest]
 
-            for memory in sorted(memories, key=lambda each: each is not wanted):
-                try:
-                    learnt[memory.digest] = self._guarded(memory, partial(run, memory)) if calls else []
-                except KibitzerError:
-                    if memory is wanted:  # another's error is raised when that one is wanted
-                        raise
-        return learnt[wanted.digest]
-
-    def _guarded(self, memory: Memory, work: Callable[[Sandbox], _Result]) -> _Result:
+    @contextmanager
+    def _guarded(self, memory: Memory) -> Iterator[MemorySandbox]:
         def give_up(reason: str) -> None:
             put_aside(self._home, memory.digest, reason)
             self._on_stuck(f"{memory.path} was set aside, since {reason}")
 
-        self._sandbox = self._sandbox or Sandbox(live_connection())
+        self._sandbox = self._sandbox or MemorySandbox()
         try:
             with self._sandbox.guarded(TIME_LIMIT_SECONDS, give_up):
-                return work(self._sandbox)
+                yield self._sandbox
         except Runaway as error:
             if memory.layer != "built-in":
                 put_aside(self._home, memory.digest, str(error))

@@ -6,14 +6,15 @@ with only the columns that patterns have asked of it.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
 
 import msgspec
 
 from kibitzer import tables
 from kibitzer.derive.rows import Moment, ToolCall
 from kibitzer.engine import relations
+from kibitzer.engine.memory import Recalled
 from kibitzer.engine.memory_file import Memory
+from kibitzer.engine.prepared import Prepared, calls_as_json
 from kibitzer.engine.sandbox import Compiled, Hit, Sandbox, recalled_ctes, recalled_table
 from kibitzer.engine.watchdog import OnStuck
 from kibitzer.tables import Connection
@@ -23,13 +24,6 @@ TIME_LIMIT_SECONDS = 0.3
 MAX_CALLS_AS_JSON = 200
 # Deleted rows keep their memory, and are still scanned, until the table is rebuilt.
 _MAX_DELETED_CALLS = 5000
-
-
-class Recalled(NamedTuple):
-    """What one session recalls of one memory."""
-
-    types: dict[str, str]
-    rows: str  # as JSON
 
 
 def live_connection() -> Connection:
@@ -43,7 +37,7 @@ class LiveSandbox(Sandbox):
         connection.execute("SET enable_optimizer = false")
         super().__init__(connection)
         connection.execute("CREATE OR REPLACE TEMP MACRO _bucket(call_number) AS 0")  # see macros/windows.sql
-        self._prepared: dict[str, str] = {}
+        self._prepared = Prepared(connection)
         self._queries: dict[tuple[Compiled, bool], str] = {}
         self._call_types: dict[str, str] = {}
         self._last_calls: dict[int, int] = {}
@@ -69,7 +63,7 @@ class LiveSandbox(Sandbox):
             self._last_calls[thread] = max(self._last_calls.get(thread, 0), *numbers)
         if calls:
             insert = f"INSERT INTO tool_calls {tables.from_json('$1', self._call_types)}"
-            self._execute(insert, _as_json(calls, self._call_types))
+            self._prepared.run(insert, calls_as_json(calls, self._call_types))
 
     def add_recalled(self, memory: Memory, recaller: int, recalled: Recalled) -> None:
         if (table := recalled_table(memory)) not in self._recallers:
@@ -78,7 +72,7 @@ class LiveSandbox(Sandbox):
             self._prepared.clear()  # a new table makes DuckDB plan them again at every run
         if recaller not in self._recallers[table]:
             self._recallers[table].add(recaller)
-            self._execute(f"INSERT INTO {table} {tables.from_json('$1', recalled.types)}", recalled.rows)
+            self._prepared.run(f"INSERT INTO {table} {tables.from_json('$1', recalled.types)}", recalled.rows)
 
     def drop(self, threads: Collection[int], recallers: Collection[int]) -> None:
         for thread in self._last_calls.keys() & threads:
@@ -103,15 +97,15 @@ class LiveSandbox(Sandbox):
     ) -> Hit | None:
         """`more` holds the moment's columns that are not stored. With no `window`, the calls must have been added."""
         row = msgspec.json.encode([msgspec.structs.asdict(moment) | dict(more)]).decode()
-        calls = moment.thread if window is None else _as_json(window, relations.call_columns(pattern.find.columns))
+        calls = moment.thread if window is None else calls_as_json(window, relations.call_columns(pattern.find.columns))
         with self.guarded(TIME_LIMIT_SECONDS, on_stuck):
-            found = self._execute(self._query(pattern, window is None), row, calls)
+            found = self._prepared.run(self._query(pattern, window is None), row, calls)
         return Hit(*found[0]) if found else None
 
     def prepare(self, pattern: Compiled, on_stuck: OnStuck) -> None:
         """Plan it for a short window, ahead of its first run."""
         with self.guarded(TIME_LIMIT_SECONDS, on_stuck):
-            self._prepare(self._query(pattern, False))
+            self._prepared.prepare(self._query(pattern, False))
 
     def _query(self, pattern: Compiled, is_from_table: bool) -> str:
         if (key := (pattern, is_from_table)) not in self._queries:
@@ -122,24 +116,9 @@ class LiveSandbox(Sandbox):
         self.connection.execute(f"DELETE FROM tool_calls WHERE {condition}")
         self._deleted += count
 
-    def _prepare(self, statement: str) -> str:
-        if statement not in self._prepared:
-            name = f"statement_{len(self._prepared)}"
-            self.connection.execute(f"PREPARE {name} AS {statement}")
-            self._prepared[statement] = name
-        return self._prepared[statement]
-
-    def _execute(self, statement: str, *arguments: object) -> list[tuple[str, str, bool]]:
-        values = ", ".join(map(tables.literal, map(str, arguments)))
-        return self.connection.execute(f"EXECUTE {self._prepare(statement)}({values})").fetchall()
-
 
 def _call_types(named: Collection[str]) -> dict[str, str]:
     return {name: relations.CALL_TYPES[name] for name in relations.call_columns(named)}
-
-
-def _as_json(calls: Sequence[ToolCall], columns: Collection[str]) -> str:
-    return msgspec.json.encode([{name: getattr(call, name) for name in columns} for call in calls]).decode()
 
 
 def _query(pattern: Compiled, is_from_table: bool) -> str:

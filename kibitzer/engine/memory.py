@@ -1,6 +1,7 @@
 """A memory file as SQL: what sessions learn, and what a later session recalls of it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import duckdb
 import msgspec
@@ -17,6 +18,13 @@ MAX_ROWS_PER_SESSION = 1000
 LEARNT_TYPES = {"session_id": "VARCHAR", "project": "VARCHAR", "learned_at": "TIMESTAMP", "content": "JSON"}
 RECALLING_TYPES = {"recaller": "UBIGINT", "project": "VARCHAR", "started_at": "TIMESTAMP"}
 _ADDED_COLUMNS = ("session_id", "learned_at", "sessions_ago")
+
+
+class Recalled(NamedTuple):
+    """What one session recalls of one memory."""
+
+    types: dict[str, str]
+    rows: str  # as JSON
 
 
 @dataclass(frozen=True)
