@@ -7,7 +7,10 @@ import pytest
 from machine import FIXTURES, bash, edit, failed_edit, read
 from transcripts import Transcript
 
+from kibitzer.analysis.backtest import open_backtest
 from kibitzer.bundle import SQL
+from kibitzer.engine import bulk, bulk_queries
+from kibitzer.engine.setup import frozen_setups
 
 MISSING = bash("npm test", "Exit code 127\nsh: jest: command not found")
 
@@ -94,17 +97,38 @@ def test_replay_and_backtest_give_the_same_suggestions(machine, seed):
     for name, text in RULES.items() if seed % 2 else ():
         machine.pattern(name, '-- message = "{{ n }}"\n' + text)
     random_history(machine, seed, sessions=12 if seed % 2 else 24)
-    bulk = machine.rows("backtest", "--hits", "--trials")
-    spoke = {row["suggestion_type"] for row in bulk}
+    rows = machine.rows("backtest", "--hits", "--trials")
+    spoke = {row["suggestion_type"] for row in rows}
     assert len(spoke) >= 7
     if seed % 2:
         assert spoke >= RULES.keys()
-        assert len({(row["moment"], row["listener"]) for row in bulk}) >= 6
-    assert machine.rows("replay", machine.user / ".claude", "--trials", "--no-history") == bulk
-    last = bulk[-1]["session_id"]
+        assert len({(row["moment"], row["listener"]) for row in rows}) >= 6
+    assert machine.rows("replay", machine.user / ".claude", "--trials", "--no-history") == rows
+    last = rows[-1]["session_id"]
     alone = machine.rows("replay", machine.user / f".claude/projects/app/{last}.jsonl", "--trials")
-    assert alone == [row for row in bulk if row["session_id"] == last]
+    assert alone == [row for row in rows if row["session_id"] == last]
     assert machine.value("SELECT count(*) FROM findings") == 0
+
+
+def test_how_history_is_cut_up_changes_no_suggestion(machine, monkeypatch):
+    """Only a large history takes several chunks, batches and rounds."""
+    machine.write(machine.state / "memory/failures.sql", "SELECT tool_name FROM tool_calls WHERE failed")
+    for name, text in RULES.items():
+        machine.pattern(name, '-- message = "{{ n }}"\n' + text)
+    random_history(machine, seed=1, sessions=8)
+
+    def findings():
+        chunks = []
+        with open_backtest(machine.home) as backtest:
+            return backtest.run(frozen_setups(machine.home), lambda done, _: chunks.append(done)), chunks
+
+    whole, one_chunk = findings()
+    monkeypatch.setattr(bulk, "_BYTES_PER_CHUNK", 300_000)
+    monkeypatch.setattr(bulk_queries, "ROWS_PER_QUERY", 400)
+    in_parts, chunks = findings()
+    assert len(chunks) > len(one_chunk)
+    assert {row["suggestion_type"] for row in whole} > RULES.keys()
+    assert in_parts == whole
 
 
 def test_skip_unless_changes_no_built_in_cases_result(machine):

@@ -18,10 +18,10 @@ from kibitzer.analysis.queries import QueryRunner
 from kibitzer.bundle import SQL, sql
 from kibitzer.config.trust import is_trusted
 from kibitzer.engine import query
-from kibitzer.engine.bulk import TIME_LIMIT_SECONDS
 from kibitzer.engine.header import MAX_SQL_BYTES
 from kibitzer.engine.setup import put_aside, set_aside, sql_files
 from kibitzer.engine.watchdog import Runaway, Watchdog, exit_with
+from kibitzer.engine.workers import TIME_LIMIT_SECONDS
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.sources.outgoing import masked

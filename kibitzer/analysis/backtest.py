@@ -1,9 +1,11 @@
 """What the coach would have said over stored history. It reads the store, and writes nothing to it."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -13,8 +15,8 @@ from kibitzer import tables
 from kibitzer.analysis.paced import Asked, paced
 from kibitzer.bundle import sql, sql_with
 from kibitzer.derive.rows import thread_key
-from kibitzer.engine import message
-from kibitzer.engine.bulk import BulkSandbox
+from kibitzer.engine import bulk_queries, message
+from kibitzer.engine.bulk import BulkSandbox, calls_per_chunk
 from kibitzer.engine.due import due_sql
 from kibitzer.engine.judge import Judged, judge
 from kibitzer.engine.memory_file import Memory, macros_digest
@@ -22,6 +24,7 @@ from kibitzer.engine.query import brief
 from kibitzer.engine.sandbox import Compiled
 from kibitzer.engine.setup import Rule, Setup, SetupFor
 from kibitzer.engine.watchdog import exit_with
+from kibitzer.engine.workers import Blame, Job
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.sources.workspace.instructions import instructions_in
@@ -92,7 +95,8 @@ class Backtest:
             self.faults |= setup.broken
             asked = self._asked[situation] = Asked(json.loads(offers))
             for rule in setup.rules(model, mode, asked.offers):
-                with self._blaming(rule.pattern.id, path=str(rule.pattern.path)):
+                self._paths[rule.pattern.id] = str(rule.pattern.path)
+                with self._blame(rule.pattern.id).catching():
                     asked.add(self._part(setup, rule, situation), rule, self._sandbox.compile(rule))
             named = {name for compiled in asked.compiled.values() for name in compiled.find.columns}
             situations.append({
@@ -114,23 +118,20 @@ class Backtest:
 
     def find(self, progress: Progress) -> None:
         """Adds the raw hits of what is `wanted` to `hits`."""
-        for done, total in self._sandbox.chunks("SELECT session_id FROM wanted"):
-            names = tables.fetch_column(
-                self.connection, "SELECT DISTINCT part FROM wanted SEMI JOIN chunk USING (session_id)"
-            )
-            parts = {name: self._parts[name] for name in sorted(names)}
-            self._sandbox.load_for_finding([part.compiled.find for part in parts.values()])
-            for name, part in parts.items():
-                if part.rule.pattern.id not in self.faults:
-                    with self._blaming(part.rule.pattern.id):
-                        self._find(name, part)
+        calls = calls_per_chunk([part.compiled.find for part in self._wanted("wanted").values()])
+        for done, total in self._sandbox.chunks("SELECT session_id FROM wanted", calls):
+            here = "wanted SEMI JOIN chunk USING (session_id)"
+            parts = self._wanted(here).values()
+            self._sandbox.load_for_finding([part.compiled.find for part in parts])
+            self._recall(parts)
+            self._sandbox.workers.run([self._find(name, part) for name, part in self._wanted(here).items()])
             progress(done, total)
 
     def findings(self) -> list[Row]:
         """What the live coach would have made of `hits`."""
         said, known_faults = [], len(self.faults)
         for finding, rule, hit, offers in paced(self.connection, self._asked, self.faults.keys()):
-            with self._blaming(finding.suggestion_type):
+            with self._blame(finding.suggestion_type).catching():
                 finding.message = message.render(rule, hit, offers)
                 said.append(finding)
         if len(self.faults) > known_faults:
@@ -148,7 +149,7 @@ class Backtest:
             )
             for each in said
         ]
-        verdicts = judge(self._sandbox, judged, lambda name, _: self._blaming(name))
+        verdicts = judge(self._sandbox, judged, lambda name, _: self._blame(name))
         return [
             asdict(finding) | asdict(verdict) | {"trial": finding.status == "trial", "follow_up": None}
             for finding, verdict in zip(said, verdicts, strict=True)
@@ -184,22 +185,36 @@ class Backtest:
         self._parts.setdefault(self._names[key], _Part(rule, compiled)).situations.append(situation)
         return self._names[key]
 
-    def _find(self, name: str, part: _Part) -> None:
+    def _wanted(self, among: str) -> dict[str, _Part]:
+        """Without the parts of patterns that have failed."""
+        names = tables.fetch_column(self.connection, f"SELECT DISTINCT part FROM {among} ORDER BY ALL")
+        return {name: self._parts[name] for name in names if self._parts[name].rule.pattern.id not in self.faults}
+
+    def _recall(self, parts: Iterable[_Part]) -> None:
+        readers: dict[Memory, list[str]] = defaultdict(list)
+        for part in parts:
+            for memory in part.compiled.memories:
+                readers[memory].append(part.rule.pattern.id)
+        jobs = []
+        for memory, pattern_ids in readers.items():
+            with (blame := self._blame(*pattern_ids)).catching():
+                jobs.append(Job(partial(bulk_queries.recall, self._sandbox.compile_memory(memory)), blame))
+        self._sandbox.workers.run(jobs)
+
+    def _find(self, name: str, part: _Part) -> Job:
         pattern = part.rule.pattern
         where = f"""situation IN (SELECT situation FROM part_situations WHERE part = '{name}')
             AND session_id IN (SELECT session_id FROM wanted WHERE part = '{name}')"""
-        self._sandbox.recall(part.compiled.memories)
         most = 1 if pattern.fresh_for is None or part.rule.trial else _HITS_KEPT
         repeats = pattern.once_per == "hit" or pattern.again_after_tokens
         due = f"{where} AND {due_sql(part.rule, part.compiled.find.back)}"
-        self._sandbox.find(part.compiled, due, name, _OCCASIONS.get(pattern.once_per, "0"), None if repeats else most)
+        occasion = _OCCASIONS.get(pattern.once_per, "0")
+        work = partial(bulk_queries.find, part.compiled, due, name, occasion, None if repeats else most)
+        return Job(work, self._blame(pattern.id))
 
-    @contextmanager
-    def _blaming(self, pattern_id: str, path: str | None = None) -> Iterator[None]:
+    def _blame(self, *pattern_ids: str) -> Blame:
         """A pattern that fails is reported and left out; the others go on."""
-        path = self._paths[pattern_id] = path or self._paths[pattern_id]
-        self._sandbox.on_stuck = lambda reason: exit_with(f"{path}: {reason}")
-        try:
-            yield
-        except KibitzerError as error:
-            self.faults[pattern_id] = f"{path}: {error}"
+        return Blame(
+            lambda error: self.faults.update({each: f"{self._paths[each]}: {error}" for each in pattern_ids}),
+            lambda reason: exit_with(f"{self._paths[pattern_ids[0]]}: {reason}"),
+        )

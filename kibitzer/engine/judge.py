@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
 from kibitzer import tables
 from kibitzer.bundle import sql
-from kibitzer.engine import query
-from kibitzer.engine.bulk import BulkSandbox
+from kibitzer.engine import bulk_queries, query
+from kibitzer.engine.bulk import BulkSandbox, calls_per_chunk
 from kibitzer.engine.finding import FollowUp
+from kibitzer.engine.query import Query
+from kibitzer.engine.workers import Blame, Job, Worker
 from kibitzer.errors import KibitzerError, unknown_name
 
 _SAVINGS = ("merged", "gone", "compacted")
@@ -34,43 +36,55 @@ class Verdict(msgspec.Struct):
     dollars_at_stake: float | None = None
 
 
-# Given a pattern's id and a query's text: what to do about an error there, or a query that cannot be stopped.
-Blame = Callable[[str, str], AbstractContextManager[None]]
+class _Asked(NamedTuple):
+    """What is asked about the findings of one pattern."""
+
+    number: int
+    follow: Query
+    saves: Query | None
+    hit_type: str
+    blame: Blame
 
 
-def judge(sandbox: BulkSandbox, findings: Sequence[Judged], blaming: Blame) -> list[Verdict]:
-    """One verdict for each finding. Where two would save the same turn, it counts for the earlier in the list."""
+def judge(sandbox: BulkSandbox, findings: Sequence[Judged], blame_for: Callable[[str, str], Blame]) -> list[Verdict]:
+    """One verdict for each finding. Where two would save the same turn, it counts for the earlier in the list.
+
+    `blame_for` is given a pattern's id and the text of its follow query.
+    """
     verdicts = [Verdict() for _ in findings]
     groups: dict[tuple[str, str, str | None, str], list[int]] = defaultdict(list)
     for number, finding in enumerate(findings):
         if given := finding.follow_up:
             groups[finding.suggestion_type, given.query, given.saves, given.hit_type].append(number)
+            if given.saves:
+                verdicts[number] = Verdict(None, 0, 0, 0.0)
     if not groups:
         return verdicts
     _load(sandbox, findings, list(groups.values()))
 
-    compiled = {}
-    for group, (name, follow, saves, hit_type) in enumerate(groups):
-        with blaming(name, follow):
-            queries = [(follow, query.FOLLOW), *([(saves, query.SAVES)] if saves else [])]
-            compiled[group, name, hit_type] = [sandbox.compiler.compile(text, role, {}) for text, role in queries]
+    asked = []
+    for number, (name, follow, saves, hit_type) in enumerate(groups):
+        with (blame := blame_for(name, follow)).catching():
+            follow_query = sandbox.compiler.compile(follow, query.FOLLOW, {})
+            saves_query = sandbox.compiler.compile(saves, query.SAVES, {}) if saves else None
+            asked.append(_Asked(number, follow_query, saves_query, hit_type, blame))
 
-    for (_, _, saves, _), numbers in groups.items():
-        for number in numbers if saves else ():
-            verdicts[number] = Verdict(None, 0, 0, 0.0)
-
-    for _ in sandbox.chunks("SELECT session_id FROM judged"):
+    queries = [one for each in asked for one in (each.follow, each.saves) if one]
+    for _ in sandbox.chunks("SELECT session_id FROM judged", calls_per_chunk(queries)):
         savings: list[tuple[int, int, str]] = []
-        sandbox.load_for_judging([each for queries in compiled.values() for each in queries])
-        for (group, name, hit_type), (follow_query, *saves_queries) in compiled.items():
-            own = f"FROM judged WHERE query_number = {group}"
-            with blaming(name, follow_query.text):
-                for number, followed in sandbox.followed(follow_query, own, hit_type):
-                    verdicts[number].followed = followed
-                savings += [_checked(row) for each in saves_queries for row in sandbox.savings(each, own, hit_type)]
+        sandbox.load_for_judging(queries)
+        sandbox.workers.run([Job(partial(_ask, each, verdicts, savings), each.blame) for each in asked])
         for number, *at_stake in _at_stake(sandbox, savings) if savings else ():
             verdicts[number] = Verdict(verdicts[number].followed, *at_stake)
     return verdicts
+
+
+def _ask(asked: _Asked, verdicts: list[Verdict], savings: list[tuple[int, int, str]], worker: Worker) -> None:
+    own = f"FROM judged WHERE query_number = {asked.number}"
+    for number, followed in bulk_queries.followed(asked.follow, own, asked.hit_type, worker):
+        verdicts[number].followed = followed
+    if asked.saves:
+        savings += [_checked(row) for row in bulk_queries.savings(asked.saves, own, asked.hit_type, worker)]
 
 
 def _load(sandbox: BulkSandbox, findings: Sequence[Judged], groups: list[list[int]]) -> None:

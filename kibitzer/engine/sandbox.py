@@ -1,12 +1,9 @@
 """The DuckDB instance that users' SQL runs in: no files, no network, no way to change that."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Self
-
-import duckdb
 
 from kibitzer import tables
 from kibitzer.bundle import sql
@@ -89,6 +86,10 @@ def recalled_ctes(memories: tuple[Memory, ...]) -> list[str]:
     return [f'"recalled_{each.id}" AS NOT MATERIALIZED (FROM {recalled_table(each)})' for each in memories]
 
 
+def add_macros(connection: Connection) -> None:
+    connection.execute("\n".join(map(sql, ("engine/stand_ins", "macros/windows", *HELPER_MACROS, "macros/recall"))))
+
+
 class Sandbox:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -96,8 +97,7 @@ class Sandbox:
         self._compiled: dict[tuple[str, ...], Compiled] = {}
         self._memories: dict[str, CompiledMemory] = {}
         tables.create(connection, "tool_calls", relations.CALL_TYPES)
-        names = ("engine/stand_ins", "macros/windows", *HELPER_MACROS, "macros/recall")
-        connection.execute("\n".join(map(sql, names)))
+        add_macros(connection)
         tables.seal(connection)
         self._watchdog = Watchdog(connection)
 
@@ -140,10 +140,5 @@ class Sandbox:
         memories = tuple(rule.memories[name] for name in find.memories)
         return Compiled(find, follow, saves, memories, pattern.lines, pattern.once_per == "hit")
 
-    @contextmanager
-    def guarded(self, seconds: float, on_stuck: OnStuck) -> Iterator[Connection]:
-        try:
-            with self._watchdog.limit(seconds, on_stuck):
-                yield self.connection
-        except duckdb.Error as error:
-            raise KibitzerError(query.brief(error)) from None
+    def guarded(self, seconds: float, on_stuck: OnStuck) -> AbstractContextManager[Connection]:
+        return self._watchdog.guarded(seconds, on_stuck)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import duckdb
 
+from kibitzer.engine.query import brief
 from kibitzer.errors import KibitzerError
 from kibitzer.tables import Connection
 
@@ -42,6 +43,15 @@ class Watchdog:
             raise Runaway("it needed too much memory") from None
         finally:
             self._watched = None
+
+    @contextmanager
+    def guarded(self, seconds: float, on_stuck: OnStuck) -> Iterator[Connection]:
+        """With DuckDB's other errors made fit to show."""
+        try:
+            with self.limit(seconds, on_stuck):
+                yield self._connection
+        except duckdb.Error as error:
+            raise KibitzerError(brief(error)) from None
 
     def close(self) -> None:
         self._closed.set()

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -15,18 +16,22 @@ from kibitzer import problems, tables
 from kibitzer.bundle import sql
 from kibitzer.derive.rows import thread_key
 from kibitzer.engine.bulk import BulkSandbox, bulk_connection
+from kibitzer.engine.bulk_queries import learning_sql
 from kibitzer.engine.finding import FollowUp
 from kibitzer.engine.judge import Judged, judge
+from kibitzer.engine.memory import CompiledMemory
 from kibitzer.engine.memory_file import Memory
 from kibitzer.engine.quiet import NoGain, write_no_gains
 from kibitzer.engine.setup import SetupFor, put_aside, set_aside
 from kibitzer.engine.watchdog import Runaway, exit_with
+from kibitzer.engine.workers import Blame, Job, Worker
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home, digest
 from kibitzer.store import database, snapshots
 from kibitzer.tables import Connection
 
 Row = dict[str, Any]
+_CALLS_PER_CHUNK = 60_000
 _SESSIONS_OF_PROJECTS = """
     SELECT session_id, project, ended_at, memories FROM store.sessions
     WHERE coalesce(project, '') IN (SELECT unnest(?::VARCHAR[]))"""
@@ -54,7 +59,7 @@ def has_work(home: Home, store: Connection, setup_for: SetupFor, left_out: Colle
 def learn(home: Home, setup_for: SetupFor, patient: bool, left_out: Collection[str]) -> None:
     with history_sandbox(home) as sandbox:
         work = _work(sandbox.connection, setup_for, left_out)
-        rows = [row for memory, ids in work.unread.items() for row in _learnt(home, sandbox, memory, ids)]
+        rows = _learnt(home, sandbox, work.unread)
         verdicts = _verdicts(home, sandbox) if work.sessions else []
     is_cached = snapshots.offsets_path(home).exists()
     with database.writing(home, patient) as store:
@@ -100,13 +105,28 @@ def _work(store: Connection, setup_for: SetupFor, left_out: Collection[str]) -> 
     return work
 
 
-def _learnt(home: Home, sandbox: BulkSandbox, memory: Memory, session_ids: list[str]) -> list[Row]:
+def _learnt(home: Home, sandbox: BulkSandbox, unread: dict[Memory, list[str]]) -> list[Row]:
     rows: list[Row] = []
-    with _blaming(home, sandbox, f"memory {memory.id}", memory.digest):
-        for _ in sandbox.chunks(f"SELECT unnest({tables.literal(session_ids)})"):
-            rows += sandbox.learn(memory, "SELECT session_id FROM chunk")
-    for row in rows:
-        row |= {"name": memory.id, "digest": memory.digest, "content": row["content"] and msgspec.Raw(row["content"])}
+    failed: set[str] = set()
+
+    def learn_chunk(memory: CompiledMemory, worker: Worker) -> None:
+        file = memory.file
+        session_ids = f"SELECT session_id FROM chunk JOIN unread USING (session_id) WHERE digest = '{file.digest}'"
+        with worker.limited() as connection:
+            found = tables.fetch(connection, learning_sql(memory, session_ids))
+        for row in found:
+            row |= {"name": file.id, "digest": file.digest, "content": row["content"] and msgspec.Raw(row["content"])}
+        rows.extend(found)
+
+    jobs = {}
+    for memory in unread:
+        with (blame := _blame(home, f"memory {memory.id}", memory.digest, failed)).catching():
+            jobs[memory.digest] = Job(partial(learn_chunk, sandbox.compile_memory(memory)), blame)
+    tables.create(sandbox.connection, "unread", {"digest": "VARCHAR", "session_id": "VARCHAR"})
+    pairs = [{"digest": memory.digest, "session_id": each} for memory, ids in unread.items() for each in ids]
+    tables.insert(sandbox.connection, "unread", pairs)
+    for _ in sandbox.chunks("SELECT session_id FROM unread", _CALLS_PER_CHUNK):
+        sandbox.workers.run([job for name, job in jobs.items() if name not in failed])
     return rows
 
 
@@ -120,27 +140,24 @@ def _verdicts(home: Home, sandbox: BulkSandbox) -> list[Row]:
         place = row["session_id"], thread, row["moment_number"], row["sequence_number"]
         usable = None if digest(follow_up.query) in stopped else follow_up
         findings.append(Judged(*place, row["status"] == "trial", row["suggestion_type"], usable))
-    verdicts = judge(
-        sandbox, findings, lambda name, text: _blaming(home, sandbox, f"follow query of {name}", digest(text))
-    )
+    verdicts = judge(sandbox, findings, lambda name, text: _blame(home, f"follow query of {name}", digest(text), set()))
     return [row | msgspec.structs.asdict(verdict) for row, verdict in zip(stored, verdicts, strict=True)]
 
 
-@contextmanager
-def _blaming(home: Home, sandbox: BulkSandbox, what: str, text_digest: str) -> Iterator[None]:
+def _blame(home: Home, what: str, text_digest: str, failed: set[str]) -> Blame:
     """A query that runs away is set aside, or it would stop every later attempt to store its session."""
+
+    def record(error: KibitzerError) -> None:
+        failed.add(text_digest)
+        problems.record(home, what, error)
+        if isinstance(error, Runaway):
+            put_aside(home, text_digest, str(error))
 
     def give_up(reason: str) -> None:
         put_aside(home, text_digest, reason)
         exit_with(f"the {what} was set aside, since {reason}; run the command again")
 
-    sandbox.on_stuck = give_up
-    try:
-        yield
-    except KibitzerError as error:
-        problems.record(home, what, error)
-        if isinstance(error, Runaway):
-            put_aside(home, text_digest, str(error))
+    return Blame(record, give_up)
 
 
 def _write(store: Connection, sessions: list[Row], memories: list[Row], verdicts: list[Row]) -> None:
