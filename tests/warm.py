@@ -5,7 +5,6 @@ starts needs a real start: `Machine` makes one whenever it is given `env` or is 
 """
 
 import atexit
-import fcntl
 import functools
 import gc
 import importlib
@@ -57,6 +56,8 @@ def run(arguments, input, cwd, env):
 
 def start_runner(state, env):
     """Unless there is one. It waits for memory however busy the machine is."""
+    import fcntl  # not on Windows
+
     with suppress(FileNotFoundError), launcher.lock_path(state).open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,6 +1,5 @@
 """Starting the runner. Whoever gets the lock binds the socket and hands both over, so others queue at once."""
 
-import fcntl
 import os
 import socket
 import subprocess
@@ -26,6 +25,8 @@ def runner_command(state: str | Path, *arguments: str) -> list[str]:
 
 def start_runner(state: str) -> None:
     """Does nothing if there is one, or if another client is starting it."""
+    import fcntl  # not on Windows, which has no runner
+
     path = socket_path(state)
     for folder in (Path(state), Path(path).parent):
         folder.mkdir(0o700, parents=True, exist_ok=True)
