@@ -40,6 +40,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "make_machine" not in item.fixturenames and not item.get_closest_marker("slow"):
             item.add_marker("quick")
+        # These wait for real deadlines, and the soak and the clients fill the machine: they take turns on one worker.
+        if "drive" in item.fixturenames or item.get_closest_marker("as_installed"):
+            item.add_marker(pytest.mark.xdist_group("one_at_a_time"))
 
 
 def missing(reason):

@@ -4,11 +4,12 @@ import json
 import re
 import subprocess
 import threading
-import time
+from datetime import UTC, datetime
 
 import pytest
 from machine import NO_HABITS, bash, edit, notebook, read, wait_until
 
+from kibitzer import problems
 from kibitzer.bundle import vocabulary
 from kibitzer.errors import KibitzerError
 from kibitzer.sources.workspace.outside_tools import read_blq
@@ -62,9 +63,8 @@ def test_a_slow_source_costs_nothing_and_shows_in_doctor(machine):
     machine.env["PATH"] += f":{machine.folder}/bin"
     agent = machine.session()
     agent.turn(bash("ls"))
-    started = time.monotonic()
+    assert not problems.since(machine.home, datetime.min.replace(tzinfo=UTC)), "the hook waited for it to fail"
     assert agent.fail_twice()
-    assert time.monotonic() - started < 2
     assert "gave no answer" in machine.doctor()
 
 

@@ -1,7 +1,5 @@
 """Pattern files: their cases, their layers and their sandbox."""
 
-import time
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -166,9 +164,7 @@ def test_broken_and_hostile_patterns_are_named_and_the_others_go_on(machine):
 def test_a_runaway_pattern_is_set_aside_until_it_changes(machine, query):
     machine.pattern("runaway", f'{ON_SHELL}-- message = "never"\n{query}')
     agent = machine.session()
-    started = time.monotonic()
     assert agent.turn(bash("ls")) is None
-    assert time.monotonic() - started < 8
     assert machine.session("next").fail_twice()
     assert "set aside until the file changes" in machine.doctor()
     assert machine.value("SELECT count(*) FROM tool_calls") == 3

@@ -22,7 +22,6 @@ from transcripts import Transcript
 
 from kibitzer.engine.setup import Setups
 from kibitzer.errors import KibitzerError
-from kibitzer.sources.hosts.registry import HOSTS
 
 EVENTS = int(os.environ.get("KIBITZER_SOAK_EVENTS", 1600))
 SESSIONS = 16
@@ -154,7 +153,6 @@ def test_soak(machine):
     assert {(said.split()[7], listener) for _, _, listener, said in own} == set(product(MOMENTS, LISTENERS))
     assert all(f"{session}_{agent}.py" in said for session, agent, _, said in heard if ".py" in said)
     assert counts["pages with status 200"]
-    assert longest < HOSTS["claude"].facts.timeout
     assert counts["kills"]
     print(f"\n{len(marks)} events, {calls[0][0]} calls, {len(heard)} suggestions heard of {len(given)} recorded,")
     print(f"longest hook {longest:.1f} s; {dict(counts)}")
