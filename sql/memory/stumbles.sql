@@ -245,6 +245,9 @@ remedies AS (
             WHEN failure.kind = 'hook' AND NOT contains(failure.refusal, split_part(later.form, ' ', 1)) THEN NULL
             WHEN regexp_matches(later.text, '^(source|\.) \S+/activate$')
                 THEN if(contains(later.command, failure.form || ' '), later.form, NULL)
+            -- It may have worked only because an environment was activated first.
+            WHEN regexp_matches(later.command, '(source|\.) \S+/activate\b')
+                AND NOT regexp_matches(failure.command, '/activate\b') THEN NULL
             WHEN later.program IN (failure.program, 'g' || failure.program)
                 OR (failure.kind = 'module' AND later.program IN ('python', 'pytest'))
                 OR regexp_full_match(
@@ -345,7 +348,7 @@ latest AS (
         -- `uv run python` is a better answer to `python` than `uv run pytest` is.
         arg_min(remedy, (NOT contains(remedy, subject), sessions_ago, remedy)) AS remedy,
         count(DISTINCT thread) FILTER (in_subagent) AS subagents_hit,
-        list(DISTINCT sessions_ago) AS hits,
+        list_sort(list(DISTINCT sessions_ago)) AS hits,  -- or the rounding of their sum would decide ties
         min(sessions_ago) AS last_hit
     FROM stumbles
     GROUP BY kind, subject, detail
