@@ -18,9 +18,9 @@ WITH turns AS (
         any_value(prompt_number) AS prompt_number,
         bool_and(is_plain_edit(tags)) AS is_edits,
         count(*) FILTER (is_plain_edit(tags)) AS edits,
-        any_value(path) AS path,
-        any_value(added_text) AS added_text,
-        any_value(removed_text) AS removed_text,
+        arg_min(path, sequence_number) AS path,
+        arg_min(added_text, sequence_number) AS added_text,
+        arg_min(removed_text, sequence_number) AS removed_text,
         max(context_tokens) AS context_tokens
     FROM recent_tool_calls(200)
     WHERE contexts_ago = 0
