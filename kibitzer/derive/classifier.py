@@ -130,4 +130,4 @@ def _first_text(arguments: dict[str, Any], keys: Sequence[str]) -> str | None:
 @cache
 def _built_in_digest() -> str:
     rules = [SQL / "vocabulary" / f"{name}.toml" for name in ("commands", "outcomes", "situation", "tools")]
-    return digest(VERSION, *(path.read_bytes() for path in [*rules, *sorted((SQL / "history").glob("*.sql"))]))
+    return digest(VERSION, *(path.read_bytes() for path in rules))

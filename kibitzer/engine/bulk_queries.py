@@ -17,7 +17,8 @@ _ROUNDS = (0, 6, 16, 48, 10**9)
 
 def learning_sql(memory: CompiledMemory, session_ids: str) -> str:
     """A memory's rows for some stored sessions."""
-    return memory.learn_sql(f"(FROM store.tool_calls WHERE session_id IN ({session_ids}))")
+    rows = f"SELECT rowid FROM store.tool_calls WHERE session_id IN ({session_ids})"
+    return memory.learn_sql(f"(FROM store.tool_calls WHERE rowid IN ({rows}))")
 
 
 def recall(memory: CompiledMemory, worker: Worker) -> None:

@@ -25,7 +25,7 @@ wanted AS (
 typed AS MATERIALIZED (
     SELECT project, number, session_id, learned_at, from_json(content, ${structure}) AS found
     FROM learnt JOIN numbered USING (project, session_id)
-    WHERE content IS NOT NULL
+    WHERE content IS NOT NULL AND (project, number) IN (SELECT project, number FROM wanted)
 )
 
 SELECT recaller AS _recaller, ${columns} session_id, learned_at, latest_number - number + 1 AS sessions_ago

@@ -6,6 +6,7 @@ SELECT *, sequence_number % frequency < new_calls AS crosses_a_mark
 FROM (
     SELECT
         moments.*,
+        moments.rowid AS row_id,
         root,
         hash(moments.project, root, model, mode, offers) AS situation,
         hash(session_id, moments.project) AS recaller
