@@ -11,6 +11,8 @@ import pytest
 from history import worked
 from machine import bash, notebook, read
 
+from kibitzer.cli.output import print_rows
+
 
 def call(name, **arguments):
     return {"tool_name": name, "tool_input": arguments, "tool_response": ""}
@@ -167,3 +169,13 @@ def test_a_damaged_lessons_log_stops_only_the_lessons(machine, content):
         machine.run(*command)
     assert "log.json" in machine.run("lessons", "list", code=1).stderr
     assert log.read_bytes() == content
+
+
+@pytest.mark.parametrize(("width", "lines"), [(100, 3), (80, 5), (40, 8)])
+def test_a_table_stacks_its_headings_before_it_gives_up_its_rows(monkeypatch, capsys, width, lines):
+    columns = ["suggestion_type", "sessions", "suggestions", "turns_at_stake", "dollars_at_stake", "base_rate", "trial"]
+    monkeypatch.setenv("COLUMNS", str(width))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    print_rows([dict.fromkeys(columns, 1) | {"suggestion_type": "repeated_edit_failure"}], columns, "table")
+    shown = capsys.readouterr().out
+    assert (len(shown.splitlines()), "repeated_edit_failure" in shown) == (lines, True)

@@ -13,6 +13,7 @@ import click
 import msgspec
 
 MAX_TABLE_ROWS = 1000
+_PROSE_WIDTH = 16
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
@@ -95,36 +96,47 @@ def _markdown(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
 
 
 def _table(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
+    """In a narrow terminal, headings take a line a word. If that is not enough, each row becomes a block."""
     from rich import box  # slow to import, and the other formats do without it
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    def cell(value: object) -> str:
-        return _CONTROL.sub(" ", f"{value:%Y-%m-%d %H:%M:%S}" if isinstance(value, datetime) else _text(value))
-
-    shown = list(islice(rows, MAX_TABLE_ROWS + 1))
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, name in enumerate(columns):
-        is_number = any(type(row[index]) in (int, float) for row in shown)
-        # Only prose wraps: ids and numbers stay whole.
-        is_word = all(" " not in (text := cell(row[index])) and len(text) < 40 for row in shown)
-        table.add_column(Text(cell(name)), justify="right" if is_number else "left", overflow="fold", no_wrap=is_word)
-    for row in shown[:MAX_TABLE_ROWS]:
-        table.add_row(*(Text(cell(value)) for value in row))
+    fetched = list(islice(rows, MAX_TABLE_ROWS + 1))
+    shown = [[_cell(value) for value in row] for row in fetched[:MAX_TABLE_ROWS]]
+    names = [_cell(name) for name in columns]
+    # Only prose wraps: ids and numbers stay whole.
+    is_prose = [any(" " in row[index] or len(row[index]) >= 40 for row in shown) for index in range(len(names))]
     console = Console(width=None if sys.stdout.isatty() else 100_000)
-    whole = sum(max(map(len, [name, *(cell(row[i]) for row in shown)])) + 2 if column.no_wrap else 16
-                for i, (name, column) in enumerate(zip(columns, table.columns, strict=True)))  # fmt: skip
-    if whole > console.width:  # too many columns for this terminal: one block per row
+
+    def fits(headings: list[str]) -> bool:
+        widths = (max(map(len, [*name.split("\n"), *(row[i] for row in shown)])) for i, name in enumerate(headings))
+        needed = (_PROSE_WIDTH if wraps else width + 2 for width, wraps in zip(widths, is_prose, strict=True))
+        return sum(needed) <= console.width
+
+    if headings := next(filter(fits, [names, [name.replace("_", "_\n") for name in names]]), None):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for index, name in enumerate(headings):
+            is_number = any(type(row[index]) in (int, float) for row in fetched)
+            table.add_column(
+                Text(name), justify="right" if is_number else "left", overflow="fold", no_wrap=not is_prose[index]
+            )
+        for row in shown:
+            table.add_row(*map(Text, row))
+    else:
         table = Table.grid(padding=(0, 2))
         table.add_column(style="dim", no_wrap=True)
         table.add_column(overflow="fold")
-        for row in shown[:MAX_TABLE_ROWS]:
-            for name, value in zip(columns, row, strict=True):
-                table.add_row(Text(cell(name)), Text(cell(value)))
+        for row in shown:
+            for name, value in zip(names, row, strict=True):
+                table.add_row(Text(name), Text(value))
             table.add_row()
     with console.capture() as captured:
         console.print(table)
     sys.stdout.writelines(line.rstrip() + "\n" for line in captured.get().splitlines())
-    if len(shown) > MAX_TABLE_ROWS:
+    if len(fetched) > MAX_TABLE_ROWS:
         note(f"Only the first {MAX_TABLE_ROWS:,} rows are shown; --format csv or json gives all.")
+
+
+def _cell(value: object) -> str:
+    return _CONTROL.sub(" ", f"{value:%Y-%m-%d %H:%M:%S}" if isinstance(value, datetime) else _text(value))
