@@ -10,6 +10,7 @@ from transcripts import Transcript
 
 from kibitzer.analysis import audit
 from kibitzer.analysis.queries import open_queries
+from kibitzer.analysis.sql_folders import files_by_name
 from kibitzer.store.scope import Scope
 
 # Round prices, in dollars per million tokens, so that each sum can be checked by hand.
@@ -292,7 +293,7 @@ def test_each_built_in_file_runs_in_sql_and_passes_the_checks_as_a_user_s_own(us
     built_in = user.rows("audit")
     shown = user.run("audit", "--finding", "Large-Context", "--sql").stdout
     assert user.rows("sql", input=shown)[0]["dollars_at_stake"] == pytest.approx(built_in[0]["dollars_at_stake"])
-    for name, path in audit.audit_files(user.home).items():
+    for name, path in files_by_name(user.home, "audit").items():
         add(user, name, path.read_text())
     assert user.run("audit").stderr == ""
     assert user.rows("audit") == built_in
@@ -311,6 +312,7 @@ def test_a_project_s_findings_run_only_once_it_is_trusted(user):
     large().save(user)
     user.write(".kibitzer/audit/ours.sql", "SELECT project, 1 AS dollars_at_stake, 'Do less.' AS fix FROM sessions")
     assert "Do less." not in user.run("audit").stdout
+    assert "patterns trust" in user.run("audit", "--finding", "ours", code=1).stderr
     user.run("patterns", "trust")
     assert "Do less." in user.run("audit").stdout
 

@@ -124,6 +124,19 @@ def test_a_user_can_add_a_report(coached):
     assert coached.rows("report", "mine", "--project", "app") == [{"n": 10}]
 
 
+def test_report_files_are_found_as_people_name_them_and_a_bad_one_hides_no_other(machine):
+    folder = machine.state / "reports"
+    machine.write(folder / "Slow-Calls.SQL", '-- Summary = "Mine."\nSELECT 1 AS n')
+    machine.write(folder / "._Slow-Calls.sql", b"\x00\x05\xff")  # as macOS leaves on other file systems
+    machine.write(folder / "ratio.sql", "-- ratio = errors / calls\nSELECT 2 AS n")
+    machine.write(".kibitzer/reports/ours.sql", "SELECT 3 AS n")
+    listed = {row["report"]: row["summary"] for row in machine.rows("report", "--list")}
+    assert (listed["slow-calls"], "._slow-calls" in listed) == ("Mine.", False)
+    assert "ratio.sql: not valid TOML" in listed["ratio"]
+    assert machine.rows("report", "slow-calls") == [{"n": 1}]
+    assert "patterns trust" in machine.run("report", "ours", code=1).stderr
+
+
 def store_findings(machine, *findings, table="findings"):
     shared = {"suggestion_type": "p", "pattern_version": 1, "holdout": 0, "status": "delivered", "followed": True}
     with database.writing(machine.home) as store:

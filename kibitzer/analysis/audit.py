@@ -15,17 +15,16 @@ from msgspec.structs import replace
 
 from kibitzer import files, tables
 from kibitzer.analysis.queries import QueryRunner
+from kibitzer.analysis.sql_folders import files_by_name
 from kibitzer.bundle import SQL, sql
-from kibitzer.config.trust import is_trusted
 from kibitzer.engine import query
 from kibitzer.engine.bulk import TIME_LIMIT_SECONDS
 from kibitzer.engine.header import MAX_SQL_BYTES
 from kibitzer.engine.setup import put_aside, set_aside, sql_files
 from kibitzer.engine.watchdog import Runaway, Watchdog, exit_with
 from kibitzer.errors import KibitzerError
-from kibitzer.home import Home, digest
+from kibitzer.home import digest
 from kibitzer.sources.outgoing import masked
-from kibitzer.sources.workspace.project import current_place
 from kibitzer.store.database import log_path
 
 MAX_ROWS = 10_000
@@ -109,16 +108,9 @@ class Audit:
         return first + [each for each in ranked if each not in first]
 
 
-def audit_files(home: Home) -> dict[str, Path]:
-    """Built in, the user's, and a trusted project's. A later one of the same name wins."""
-    place = current_place()
-    own = [Path(top, ".kibitzer") for top in (place.project, place.root) if is_trusted(home, place.project)]
-    return {path.stem.lower(): path for folder in (SQL, home.config, *own) for path in sql_files(folder, "audit")}
-
-
 def run_audit(runner: QueryRunner, only: str | None = None) -> Audit:
     """A file that fails is named in `broken`, and the others still run. An audit of the whole store is cached."""
-    paths = audit_files(runner.home)
+    paths = files_by_name(runner.home, "audit")
     inputs = None if only else _inputs(runner, paths.values())
     if inputs is None:
         return _run(runner, {only: paths[only]} if only else paths)

@@ -1,15 +1,14 @@
-"""Reports are SQL files: built in, the user's, and a trusted project's. A later one of the same name wins."""
+"""A report: a SQL file with a summary."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from kibitzer import files
+from kibitzer.analysis.sql_folders import files_by_name, known_name
 from kibitzer.bundle import SQL
-from kibitzer.config.trust import is_trusted
 from kibitzer.engine.header import read_header
-from kibitzer.errors import KibitzerError, unknown_name
+from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
-from kibitzer.sources.workspace.project import current_place
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,12 @@ class Report:
 
     @property
     def summary(self) -> str:
-        return str(read_header(self.text, self.path).get("summary", ""))
+        """Or what is wrong with the file, so that one bad header does not hide the other reports."""
+        try:
+            header = read_header(self.text, self.path)
+        except KibitzerError as error:
+            return str(error)
+        return next((str(value) for key, value in header.items() if key.lower() == "summary"), "")
 
     @property
     def needs_base_rates(self) -> bool:
@@ -34,19 +38,10 @@ def built_in(name: str) -> Report:
 
 
 def available(home: Home) -> dict[str, Report]:
-    place = current_place()
-    folders = [
-        SQL,
-        home.config,
-        *([Path(place.root, ".kibitzer")] if is_trusted(home, place.project) else []),
-    ]
-    return {path.stem.lower(): Report(path) for folder in folders for path in sorted(folder.glob("reports/*.sql"))}
+    return {name: Report(path) for name, path in files_by_name(home, "reports").items()}
 
 
 def find_report(home: Home, name: str) -> Report:
     if name.lower().endswith(".sql"):
         return Report(Path(name))
-    reports = available(home)
-    if (key := name.lower().replace("-", "_")) not in reports:
-        raise KibitzerError(f"{unknown_name('report', name, reports)} (`kibitzer report --list` describes them)")
-    return reports[key]
+    return available(home)[known_name(home, "reports", "report", name)]

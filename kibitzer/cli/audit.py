@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kibitzer.analysis.sql_folders import files_by_name, known_name
 from kibitzer.cli.importing import import_new
 from kibitzer.cli.options import format_option, from_option, scope_options
 from kibitzer.cli.output import note, print_rows, printable
-from kibitzer.errors import KibitzerError, unknown_name
+from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.sources.transcripts.formats import usual_folders
 
@@ -56,19 +57,19 @@ def audit(
         raise click.UsageError("PATHS are imported, so they do not go with --no-import or --from")
     if shows_sql and not finding:
         raise click.UsageError("--sql needs --finding NAME")
-    name = finding and _known_finding(home, finding)
+    name = finding and known_name(home, "audit", "finding", finding)
     if not (no_import or exports or shows_sql):
         _import(home, paths)
 
     # A first import starts its workers before DuckDB is loaded.
     from kibitzer import files
-    from kibitzer.analysis.audit import audit_files, run_audit
+    from kibitzer.analysis.audit import run_audit
     from kibitzer.analysis.queries import open_queries
     from kibitzer.cli.audit_screen import screen
     from kibitzer.store.scope import Scope
 
     if name and shows_sql:
-        return click.echo(printable(files.read_text(audit_files(home)[name])), nl=False)
+        return click.echo(printable(files.read_text(files_by_name(home, "audit")[name])), nl=False)
     with open_queries(home, Scope(project, since, until), exports, notify=note) as runner:
         result = run_audit(runner, name)
     if output_format != "table":
@@ -81,14 +82,6 @@ def audit(
     for error in result.broken.values():
         note(f"Left out {error}")
     return None
-
-
-def _known_finding(home: Home, given: str) -> str:
-    from kibitzer.analysis.audit import audit_files
-
-    if (name := given.strip().lower().replace("-", "_")) not in (known := audit_files(home)):
-        raise KibitzerError(unknown_name("finding", given, known))
-    return name
 
 
 def _import(home: Home, paths: Sequence[Path]) -> None:
