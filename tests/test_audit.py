@@ -137,6 +137,11 @@ def test_a_finding_with_a_sure_fix_comes_before_a_larger_one_without(user):
     assert screen.index(rows[1]["title"]) < screen.index(rows[0]["title"])
 
 
+def test_a_title_that_comes_again_for_another_host_names_it():
+    rows = [audit.Finding("large", "p", 1, f"Tell {host}.", "Large", host=host) for host in ("claude", "codex", "pi")]
+    assert [each.title for each in audit.Audit([], rows).ranked] == ["Large", "Codex: Large", "pi: Large"]
+
+
 def test_a_heavy_opening_counts_for_no_more_than_the_usual_one(user):
     sizes = {"a": 50_000, "b": 50_000, "pasted": 150_000}
     light = [Session(f"light{n}", cwd="/work/light").steps(10, read=25_000) for n in range(3)]

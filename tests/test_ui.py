@@ -1,11 +1,12 @@
 """`kibitzer ui` and the offline page, in Chromium."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -246,6 +247,7 @@ def test_bad_requests_and_a_locked_store_get_a_reason(machine):
         assert ask(url, body="action=wrong&suggestion_type=x")[0] == 400
         assert "No such session" in ask(url, f"/session?{token}&session=%00'")[1]
         assert "No installed pattern" in ask(url, f"/pattern?{token}&pattern=none")[1]
+        assert "trial = false" in ask(url, f"/pattern?{token}&pattern=tab_mismatch")[1]
         assert "Nothing matches" in ask(url, f"/?{token}&project=/elsewhere")[1]
         assert "cannot be used" in machine.run("ui", "--port", urlsplit(url).port, code=1).stderr
 
@@ -281,3 +283,36 @@ def test_a_long_session_has_pages_and_a_backtest_fills_in_without_a_wait(machine
         assert "1 to 200 of 23" in first
         assert "This page will update" in first
         wait_until(lambda: "edits of a.py failed" in ask(url, f"/session?{token}&session=s1&page=2")[1], 120)
+
+
+def text_of(machine, *options):
+    machine.run("report", *options, "--html", "page.html")
+    body = (machine.project / "page.html").read_text().partition("<body>")[2]
+    return " ".join(re.sub(r"(?s)<pre>.*?</pre>|<[^>]+>", " ", body.replace("<wbr>", "")).split())
+
+
+def test_pages_agree_with_the_audit_and_say_what_they_show(machine):
+    subagent = {"tool_name": "Agent", "tool_input": {"description": "Find the bug"}, "tool_response": "ok"}
+    long = Transcript("long", "/work/neuralips26").prompt("Began first").turns(bash("cd a\nmake"), subagent)
+    long.at += timedelta(days=2)
+    long.reply("Done", usage={"input_tokens": 5_000_000, "output_tokens": 1}).save(machine)
+    Transcript("chat", day=2).prompt("No calls").reply("None").save(machine)
+    machine.run("import")
+
+    assert "in 2 sessions" in machine.run("audit").stdout
+    assert "Sessions 2 in 2 projects" in text_of(machine, "overview")
+    assert re.search(r"neuralips26 neuralips26 1 \$\d+\.\d\d ", text_of(machine, "spend"))
+    assert re.search(r"app \S+ &lt;1%", text_of(machine, "projects"))
+    assert re.findall(r"(\S+) 12:00 ·", text_of(machine, "sessions")) == ["2026-03-03", "2026-03-02"]
+    assert re.search("Began first .* cd a ↵ make .* Agent Find the bug", text_of(machine, "context"))
+    assert "tab_mismatch on trial" in text_of(machine, "patterns")
+    assert "nothing to compare yet" in text_of(machine, "savings")
+
+
+def test_the_rest_of_the_costliest_sessions_come_in_the_same_order(machine):
+    for number in range(9):
+        Transcript(f"s{number}").turn(bash("ls")).save(machine)
+    machine.run("import")
+    with serving(machine, "--no-open") as url:
+        project = ask(url, f"/project?{urlsplit(url).query}&project=/work/app")[1]
+    assert 'order=dollars">See all' in project

@@ -24,6 +24,7 @@ from kibitzer.engine.setup import put_aside, set_aside, sql_files
 from kibitzer.engine.watchdog import Runaway, Watchdog, exit_with
 from kibitzer.errors import KibitzerError
 from kibitzer.home import digest
+from kibitzer.sources.hosts.facts import host_facts
 from kibitzer.sources.outgoing import masked
 from kibitzer.store.database import log_path
 
@@ -105,7 +106,7 @@ class Audit:
             (replace(each, share=_share(each, self.spend)) for each in added), key=lambda e: -(e.share or 0)
         )
         first = [each for each in ranked if each.fix_is_sure and (each.share or 0) >= _WORTH_LEADING][:_LEADING]
-        return first + [each for each in ranked if each not in first]
+        return _told_apart(first + [each for each in ranked if each not in first])
 
 
 def run_audit(runner: QueryRunner, only: str | None = None) -> Audit:
@@ -213,6 +214,18 @@ def _safe(text: str, source: str) -> str:
 def _added(rows: list[Finding]) -> Finding:
     totals = {name: _sum(getattr(row, name) for row in rows) for name in _AMOUNTS}
     return replace(rows[0], projects=len({row.project for row in rows}), **totals)
+
+
+def _told_apart(findings: list[Finding]) -> list[Finding]:
+    """Hosts have fixes of their own, so a title may come twice. Then the later one names its host."""
+    first_hosts = {each.title: each.host for each in reversed(findings)}
+    titles = {name: facts.title for name, facts in host_facts().items()}
+    return [
+        replace(each, title=f"{titles.get(each.host, each.host)}: {each.title}")
+        if each.host and each.host != first_hosts[each.title]
+        else each
+        for each in findings
+    ]
 
 
 def _sum(amounts: Iterable[float | None]) -> float | None:

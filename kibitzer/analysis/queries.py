@@ -137,8 +137,12 @@ class QueryRunner:
         self._made.add(name)
 
     def _list_patterns(self) -> None:
-        columns = "suggestion_type VARCHAR, version BIGINT, summary VARCHAR, instruction VARCHAR, enabled BOOLEAN"
-        self.connection.execute(f"CREATE TEMP TABLE patterns ({columns})")
+        self.connection.execute("""
+            CREATE TEMP TABLE patterns (
+                suggestion_type VARCHAR, version BIGINT, summary VARCHAR, instruction VARCHAR,
+                enabled BOOLEAN, trial BOOLEAN
+            )
+        """)
         described = [
             {
                 "suggestion_type": name,
@@ -146,6 +150,7 @@ class QueryRunner:
                 "summary": each.summary,
                 "instruction": each.instruction,
                 "enabled": self.setup.is_enabled(each),
+                "trial": self.setup.rule(each, None).trial,
             }
             for name, each in self.setup.patterns.items()
         ]

@@ -1,6 +1,7 @@
 """Figures as people read them, the same in a terminal and on a page."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 
@@ -13,6 +14,14 @@ def dollars(amount: float) -> str:
 
 def percent(share: float) -> str:
     return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
+def hours(number: float) -> str:
+    return f"{number:,.1f} h" if number >= 1 else f"{60 * number:.0f} min"
+
+
+def local(time: datetime, form: str = "%Y-%m-%d %H:%M") -> str:
+    return time.replace(tzinfo=time.tzinfo or UTC).astimezone().strftime(form)
 
 
 def rate_and_interval(row: Mapping[str, Any], side: str) -> str | None:

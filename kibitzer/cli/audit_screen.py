@@ -1,10 +1,9 @@
 """The audit as text that fits one screen."""
 
 import textwrap
-from datetime import UTC, datetime
+from datetime import datetime
 
 import click
-from msgspec.structs import replace
 
 from kibitzer.analysis import wording
 from kibitzer.analysis.audit import Audit, Finding, Spend
@@ -20,7 +19,7 @@ _LABEL = 11
 
 
 def screen(audit: Audit, width: int, shows_all: bool, by_project: bool) -> list[str]:
-    findings = _told_apart(audit.rows if by_project else audit.ranked)
+    findings = audit.rows if by_project else audit.ranked
     top = [*_spend(audit, width, shows_all), ""]
     if not findings:
         return [*top, "Nothing was found to be at stake."]
@@ -38,15 +37,6 @@ def screen(audit: Audit, width: int, shows_all: bool, by_project: bool) -> list[
         top += block
         room -= len(block)
     return [*top, "", _NEXT_STEP]
-
-
-def _told_apart(findings: list[Finding]) -> list[Finding]:
-    """Hosts have fixes of their own, so a title may come twice. Then the later one names its host."""
-    first_hosts = {each.title: each.host for each in reversed(findings)}
-    return [
-        replace(each, title=f"{each.host}: {each.title}") if each.host not in (None, first_hosts[each.title]) else each
-        for each in findings
-    ]
 
 
 def _spend(audit: Audit, width: int, shows_all: bool) -> list[str]:
@@ -102,8 +92,8 @@ def _heading(finding: Finding, width: int) -> str:
         amount, unit = wording.dollars(finding.dollars_at_stake), ""
     elif finding.tokens_at_stake is not None:
         amount, unit = f"{_tokens(finding.tokens_at_stake)} tok", ""
-    elif (hours := finding.hours_at_stake) is not None:
-        amount, unit = f"{hours:,.1f} h" if hours >= 1 else f"{hours * 60:.0f} min", " (share of time)"
+    elif finding.hours_at_stake is not None:
+        amount, unit = wording.hours(finding.hours_at_stake), " (share of time)"
     else:
         amount, unit = "", ""
     title = _cut(finding.title or "", width - _LABEL - 4 - len(unit))
@@ -129,4 +119,4 @@ def _figures(amount: str, share: float | None) -> str:
 
 
 def _day(time: datetime) -> str:
-    return f"{time.replace(tzinfo=UTC).astimezone():%Y-%m-%d}"
+    return wording.local(time, "%Y-%m-%d")

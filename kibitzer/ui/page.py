@@ -98,7 +98,7 @@ class Page:
         return bool(self.query("SELECT 1 FROM sessions_in_scope() LIMIT 1").rows)
 
     def pattern(self, name: str) -> tuple[Pattern, Setup] | None:
-        found = find_pattern(self._runner, name)
+        found = where_in_force(self._runner, name)
         return (found[1].patterns[name], found[1]) if found else None
 
     def is_running(self, session: Row) -> bool:
@@ -111,8 +111,8 @@ class Page:
         return {entry.session_id for entry in live_sessions.entries(self._runner.home) if not entry.ended_at}
 
 
-def find_pattern(runner: QueryRunner, name: str) -> tuple[Place, Setup] | None:
-    """Where a pattern is in force: here, or else in a project where it has spoken."""
+def where_in_force(runner: QueryRunner, name: str) -> tuple[Place, Setup] | None:
+    """Of a pattern: here, or else in a project where it has spoken."""
     if name in runner.setup.patterns:
         return current_place(), runner.setup
     spoken = "SELECT DISTINCT project FROM (FROM findings UNION ALL BY NAME FROM baseline_findings)"
@@ -126,7 +126,7 @@ def offline_page(runner: QueryRunner, report: Report | None, exports: int) -> st
     """Every report, or the one that was named, or the session that was named."""
     name = report.path.stem if report else None
     is_built_in = bool(name and report == built_in(name))
-    if (is_built_in and name in ("timeline", "steps")) or (not report and runner.variables["session"]):
+    if (is_built_in and name in ("timeline", "steps", "context")) or (not report and runner.variables["session"]):
         return Page(runner).render("session", exports=exports)
     if not report:
         return Page(runner).render("everything", exports=exports)
@@ -150,8 +150,8 @@ def _environment() -> jinja2.Environment:
     )
     filters = (
         *(wording.dollars, wording.percent, wording.lift, wording.rate_and_interval, wording.saved),
-        *(text.quoted, text.advice, text.cell, text.count, text.short_count, text.local, text.duration, text.hours),
-        *(charts.ticks, charts.every_week),
+        *(text.quoted, text.advice, text.cell, text.count, text.short_count, text.duration),
+        *(wording.local, wording.hours, charts.ticks, charts.every_week),
     )
     environment.filters |= {each.__name__: each for each in filters}
     environment.globals["now"] = lambda: datetime.now(UTC)

@@ -27,7 +27,7 @@ from kibitzer.store.sync import current_store
 from kibitzer.ui.address import Address
 from kibitzer.ui.background import Background
 from kibitzer.ui.guard import Guard
-from kibitzer.ui.page import TEMPLATES, Page, error_page, find_pattern
+from kibitzer.ui.page import TEMPLATES, Page, error_page, where_in_force
 
 VIEWS = ("audit", "projects", "project", "errors", "sessions", "session", "patterns", "pattern", "advice", "lessons")
 _MAX_FORM_BYTES = 10_000
@@ -95,7 +95,7 @@ class Site:
 
     def _mute(self, name: str, muted: bool) -> None:
         with self._queries([]) as runner:
-            if not (found := find_pattern(runner, name)):
+            if not (found := where_in_force(runner, name)):
                 raise KibitzerError(f"no pattern is called {name!r} any more")
         muting.set_muted(self._home, found[0], name, muted)
         self._background.end_rest()

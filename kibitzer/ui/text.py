@@ -1,11 +1,14 @@
 """Values as a page shows them."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
+from kibitzer.analysis.wording import dollars, local
 from kibitzer.sources.outgoing import masked
 
 # Columns that name something. Masking would take an id for a secret.
-_NAMES = {"session_id", "agent_id", "tool_use_id", "suggestion_type", "project", "slice", "model", "label"}
+_NAMES = {
+    "session_id", "agent_id", "tool_use_id", "suggestion_type", "project", "project_name", "slice", "model", "label",
+}  # fmt: skip
 
 
 def quoted(text: str | None, width: int = 2000, showing: str | None = None) -> str:
@@ -29,6 +32,8 @@ def cell(value: object, column: str) -> str:
             return ""
         case bool():
             return "yes" if value else "no"
+        case float() if column.startswith("dollars"):
+            return dollars(value)
         case int() | float():
             return f"{value:,}"
         case datetime():
@@ -47,14 +52,6 @@ def short_count(number: float) -> str:
         if number >= size * 0.9995:
             return f"{number / size:.3g}{letter}"
     return f"{number:.3g}"
-
-
-def local(time: datetime, form: str = "%Y-%m-%d %H:%M") -> str:
-    return time.replace(tzinfo=time.tzinfo or UTC).astimezone().strftime(form)
-
-
-def hours(number: float) -> str:
-    return f"{number:,.1f} h" if number >= 1 else f"{60 * number:.0f} min"
 
 
 def duration(span: timedelta) -> str:

@@ -1,21 +1,17 @@
 -- summary = "The headline numbers."
 
-WITH activity AS (
+WITH counted AS (
+    SELECT count(*) AS sessions, count(DISTINCT project) AS projects FROM sessions_in_scope()
+),
+
+activity AS (
     SELECT
-        count(DISTINCT session_id) AS sessions,
-        count(DISTINCT project) AS projects,
-        coalesce(sum(own_calls), 0)::BIGINT AS calls,
-        round(100 * sum(errors) / calls, 1) AS errors_per_100_calls,
-        min(first_at)::DATE AS first_day,
-        max(last_at)::DATE AS last_day
-    FROM (
-        SELECT
-            session_id, project, count(*) AS own_calls, count(*) FILTER (outcome = 'error') AS errors,
-            min(called_at) AS first_at, max(called_at) AS last_at
-        FROM tool_calls
-        WHERE in_scope(project, called_at)
-        GROUP BY ALL
-    )
+        count(*) AS calls,
+        round(100 * count(*) FILTER (outcome = 'error') / nullif(count(*), 0), 1) AS errors_per_100_calls,
+        min(called_at)::DATE AS first_day,
+        max(called_at)::DATE AS last_day
+    FROM tool_calls
+    WHERE in_scope(project, called_at)
 ),
 
 advice AS (
@@ -33,4 +29,4 @@ spend AS (
     SELECT round(sum(dollars), 2) AS dollars FROM turns_in_scope()
 )
 
-SELECT * RENAME (followed_count AS followed) FROM activity, advice, spend;
+SELECT * RENAME (followed_count AS followed) FROM counted, activity, advice, spend;

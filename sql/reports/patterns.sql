@@ -14,7 +14,7 @@ WITH found AS (
 )
 
 SELECT
-    suggestion_type, summary, NOT enabled AS muted,
+    suggestion_type, summary, NOT enabled AS muted, trial,
     coalesce(COLUMNS(['suggested', 'withheld', 'would_have_suggested', 'wrong']), 0), dollars_at_stake
 FROM patterns FULL JOIN found USING (suggestion_type)
 WHERE getvariable('pattern') IS NULL OR suggestion_type = getvariable('pattern')

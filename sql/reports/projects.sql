@@ -25,7 +25,7 @@ SELECT
     sessions,
     calls,
     round(spent, 2) AS dollars,
-    round(spent / nullif(sum(spent) OVER (), 0), 3) AS share,
+    round(spent / nullif(sum(spent) OVER (), 0), 6) AS share,
     coalesce(suggested, 0) AS suggested,
     coalesce(would_have_suggested, 0) AS would_have_suggested,
     last_seen

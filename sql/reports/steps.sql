@@ -3,7 +3,7 @@
 WITH happened AS (
     SELECT
         'call' AS kind, called_at AS happened_at, agent_id, sequence_number, 0 AS place, tool_name AS name,
-        coalesce(command, search_term, file, path) AS text, context_tokens,
+        coalesce(command, search_term, file, path, arguments ->> 'description') AS text, context_tokens,
         if(failed AND outcome = 'ok', 'failed', outcome) AS outcome,
         CASE WHEN failed THEN coalesce(error_signature, error_class) END AS error
     FROM tool_calls
