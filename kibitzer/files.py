@@ -1,6 +1,8 @@
 """Reading, replacing and locking small files."""
 
+import codecs
 import errno
+import io
 import os
 import shutil
 import sys
@@ -30,12 +32,22 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES, newline: str | None = Non
     try:
         if path.stat().st_size > limit:
             raise KibitzerError(f"{path}: larger than the limit of {limit // 1000:,} kB; shorten it")
-        with path.open(encoding="utf-8-sig", newline=newline) as file:
-            return file.read()
-    except UnicodeDecodeError as error:
-        raise KibitzerError(f"{path}: not UTF-8 text at byte {error.start}; save it as UTF-8") from None
+        return decoded(path.read_bytes(), path, newline)
     except OSError as error:
         raise KibitzerError(f"{path}: {error.strerror}") from None
+
+
+def decoded(content: bytes, source: Path | str, newline: str | None = None) -> str:
+    try:
+        return io.StringIO(content.decode("utf-8-sig"), newline).read()
+    except UnicodeDecodeError as error:
+        raise KibitzerError(f"{source}: not UTF-8 text at byte {error.start}; save it as UTF-8") from None
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A file that a person wrote keeps its byte order mark."""
+    has_mark = path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8)
+    replace(path, text.encode("utf-8-sig" if has_mark else "utf-8", errors="backslashreplace"))
 
 
 def replace(path: Path, content: bytes) -> None:

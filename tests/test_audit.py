@@ -354,6 +354,7 @@ def test_a_broken_or_overreaching_file_stops_only_itself(user):
         assert any(f"/{name}.sql: " in line and reason in line for line in errors), name
     assert user.rows("audit") == before
     assert not (user.project / "stolen.csv").exists()
+    assert not user.run("audit", "--finding", "typo", code=1).stdout
 
 
 def test_a_file_that_runs_away_is_set_aside_until_it_changes(user, monkeypatch):

@@ -118,7 +118,8 @@ def test_apply_changes_only_its_block_and_undo_restores_every_byte(stumbling, or
     stumbling.run("ratchet", "--apply")
     assert content().startswith(original or "")
     assert LINE + ("\r\n" if "\r" in (original or "") else "\n") in content()
-    assert "Nothing to change" in stumbling.run("ratchet", "--apply").stdout
+    again = stumbling.run("ratchet", "--apply")
+    assert "Nothing to change" in again.stdout and "--project NAME" in again.stderr
     stumbling.run("ratchet", "--undo")
     assert content() == original
     assert proposed(stumbling) == ["python"]

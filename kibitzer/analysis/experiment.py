@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from kibitzer.analysis.backtest import Row, open_backtest
+from kibitzer.analysis.muting import find_pattern_id
 from kibitzer.bundle import vocabulary
 from kibitzer.config.schema import checked
 from kibitzer.engine.pattern import Pattern, read_pattern
 from kibitzer.engine.setup import Setup, SetupFor, frozen_setups
-from kibitzer.errors import KibitzerError, unknown_name
+from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.sources.workspace.project import current_place
 from kibitzer.store.scope import Scope
@@ -35,13 +36,11 @@ def find_pattern(setup: Setup, name: str) -> Pattern:
     """By its file, or by its id."""
     if name.lower().endswith(".sql") or "/" in name:
         return read_pattern(Path(name), "file")
-    name = name.lower()
+    name = find_pattern_id(setup, name)
     if name in setup.broken:
         raise KibitzerError(setup.broken[name])
-    if any(path.stem.lower() == name for path in setup.untrusted) and name not in setup.patterns:
-        raise KibitzerError(f"{name} is this project's own; read it, then run `kibitzer patterns trust`")
     if name not in setup.patterns:
-        raise KibitzerError(unknown_name("pattern", name, setup.patterns))
+        raise KibitzerError(f"{name} is this project's own; read it, then run `kibitzer patterns trust`")
     return setup.patterns[name]
 
 

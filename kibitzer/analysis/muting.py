@@ -1,6 +1,5 @@
 """Switching a pattern off and on in a configuration file, leaving the rest of the file as it was written."""
 
-import codecs
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -61,10 +60,8 @@ def _write_switch(path: Path, name: str, enabled: bool) -> None:
         tomllib.loads(after)
     except (AttributeError, TypeError, ValueError):
         raise KibitzerError(f"{path}: `patterns` and each entry in it must be a table; fix that first") from None
-    has_mark = path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8)
-    after = after.replace("\n", "\r\n") if "\r\n" in before else after
     path.parent.mkdir(parents=True, exist_ok=True)
-    files.replace(path, after.encode("utf-8-sig" if has_mark else "utf-8"))
+    files.replace_text(path, after.replace("\n", "\r\n") if "\r\n" in before else after)
 
 
 def _with_switch(text: str, name: str, enabled: bool) -> str:

@@ -129,6 +129,8 @@ class QueryRunner:
 
     def _recall(self, compiler: query.Compiler, name: str) -> None:
         memories = self.setup.memories
+        if fault := self.setup.broken.get(f"memory/{name}"):
+            raise KibitzerError(fault)
         if name not in memories:
             raise KibitzerError(f"recall(): {unknown_name('memory', name, memories)}")
         learnt = f"SELECT {', '.join(LEARNT_TYPES)} FROM memories WHERE digest = '{memories[name].digest}'"

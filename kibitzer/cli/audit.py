@@ -72,6 +72,8 @@ def audit(
         return click.echo(printable(files.read_text(files_by_name(home, "audit")[name])), nl=False)
     with open_queries(home, Scope(project, since, until), exports, notify=note) as runner:
         result = run_audit(runner, name)
+    if name in result.broken:
+        raise KibitzerError(result.broken[name])
     if output_format != "table":
         _print_rows(result, output_format)
     elif result.spend:

@@ -31,7 +31,6 @@ def lessons(context: click.Context, output_format: str) -> None:
 
 
 def _print_lessons(words: Sequence[str], starred: bool, output_format: str) -> None:
-
     found = [
         msgspec.structs.asdict(lesson)
         for lesson in reversed(lesson_log.read(Home.locate()).lessons)

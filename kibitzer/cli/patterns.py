@@ -71,21 +71,13 @@ def list_(output_format: str) -> None:
     _, setup = _here()
     broken = broken_patterns(setup)
     rows = [
-        {
-            **vars(each),
-            "status": _status(setup, each),
-        }
+        {**vars(each), "status": _status(setup, each)}
         for each in sorted(setup.patterns.values(), key=lambda each: (each.priority, each.id))
         if each.id not in broken
     ]
     rows += [{"id": name, "status": "broken", "summary": fault} for name, fault in broken.items()]
     rows += [
-        {
-            "id": path.stem,
-            "status": "untrusted",
-            "layer": "project",
-            "summary": "see `kibitzer patterns trust`",
-        }
+        {"id": path.stem, "status": "untrusted", "layer": "project", "summary": "see `kibitzer patterns trust`"}
         for path in setup.untrusted
     ]
     details = (

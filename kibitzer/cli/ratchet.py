@@ -82,7 +82,9 @@ def ratchet(
                 plan.undo(change, pattern_instructions)
 
     diff = plan.diff()
-    click.echo(printable(diff) or f"Nothing to change in {checkout.root if undo else path}.")
+    click.echo(printable(diff or f"Nothing to {'undo' if undo else 'change'} in {checkout.root}."))
+    if applies and not offered:
+        note("`kibitzer ratchet` lists the proposals of all projects, and --project NAME picks one.")
     if diff and not dry_run and (not asks or click.confirm("Write this?", default=True, err=True)):
         plan.commit(feed.log)
         note("Undone." if undo else "Written. `kibitzer ratchet --undo` takes it back.")

@@ -53,4 +53,4 @@ def sql(query: str | None, file: Path | None, session: str | None, exports: Sequ
     elif query is None and sys.stdin.isatty():
         sql_prompt(home, run)
     else:
-        run(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+        run(files.decoded(sys.stdin.buffer.read(), "standard input"))

@@ -6,10 +6,12 @@ import webbrowser
 from contextlib import suppress
 
 import click
+import uvicorn
 
 from kibitzer.cli.output import note
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
+from kibitzer.ui.site import Site
 
 
 @click.command()
@@ -17,10 +19,6 @@ from kibitzer.home import Home
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Instead of a free one.")
 def ui(no_open: bool, port: int) -> None:
     """Browse the audit, sessions and patterns, on a site that only you on this machine can reach."""
-    import uvicorn  # `kibitzer --help` loads this module, and does without the server
-
-    from kibitzer.ui.site import Site
-
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

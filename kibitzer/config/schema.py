@@ -1,6 +1,8 @@
 """TOML that a person wrote, checked key by key so that one typo costs one key."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -20,9 +22,16 @@ def parse_toml(text: str, source: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise KibitzerError(f"{source}: not valid TOML: {error}") from None
+        raise KibitzerError(f"{source}: not valid TOML: {error}{_look_alike_at(text, error)}") from None
     except RecursionError:
         raise KibitzerError(f"{source}: nested too deeply; flatten it") from None
+
+
+def _look_alike_at(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Pasted text brings no-break spaces and curly quotes, which look right in an editor."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if found.isascii() else f". That is a {unicodedata.name(found, ascii(found)).lower()}; retype it"
 
 
 def checked(table: Mapping[str, Any], schema: Schema, faults: list[str], where: str = "") -> dict[str, Any]:

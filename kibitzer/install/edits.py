@@ -1,6 +1,5 @@
 """Changing other programs' settings files, and nothing in them that is not ours."""
 
-import codecs
 import difflib
 import os
 from collections.abc import MutableMapping
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import ParseError
 
 from kibitzer import files
 from kibitzer.errors import KibitzerError
@@ -27,11 +27,7 @@ class Edits:
     def table(self, path: Path, *keys: str) -> Table:
         """A table of a JSON or TOML file, to change in place. One that we add and leave empty is not written."""
         if path not in self._documents:
-            document: Table = read_document(path)
-            editable = (
-                tomlkit.parse(_text(path).replace("\r\n", "\n")) if path.suffix == ".toml" else read_document(path)
-            )
-            self._documents[path] = document, editable
+            self._documents[path] = read_document(path), _editable(path)
         table = self._documents[path][1]
         for key in keys:
             table = table.setdefault(key, {})
@@ -70,14 +66,22 @@ class Edits:
                 path.unlink()
                 continue
             path.resolve().parent.mkdir(parents=True, exist_ok=True)
-            mark = codecs.BOM_UTF8 if path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8) else b""
             path.touch(0o600 if path.parent == private else 0o666)
-            files.replace(path, mark + text.encode(errors="backslashreplace"))
+            files.replace_text(path, text)
         return list(changes)
 
 
 def _text(path: Path) -> str:
     return files.read_text(path, MAX_SETTINGS_BYTES, newline="") if path.exists() else ""
+
+
+def _editable(path: Path) -> Table:
+    if path.suffix != ".toml":
+        return read_document(path)
+    try:
+        return tomlkit.parse(_text(path).replace("\r\n", "\n"))
+    except ParseError as error:
+        raise KibitzerError(f"{path}: not valid TOML: {error}") from None
 
 
 def _drop_emptied(before: Table, after: Table) -> None:
@@ -94,6 +98,8 @@ def _rendered(path: Path, before: Table, after: Table) -> str | None:
     current = _text(path)
     if path.suffix == ".toml":
         text = tomlkit.dumps(after)
+        if not current.endswith(("\n\n", "\n\r\n")) and text.endswith("\n\n"):
+            text = text[:-1]  # the gap before a table that was taken out
     else:
         text = _rewritten_json(path, current.replace("\r\n", "\n"), before, after)
     if not text.strip("{} \t\n") and not path.is_symlink():

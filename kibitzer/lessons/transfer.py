@@ -54,7 +54,7 @@ def share(lesson: Lesson, sender: str, path: Path) -> None:
 
 def import_shared(home: Home, path: Path, now: datetime) -> tuple[Lesson, bool]:
     """The lesson, and whether it is new."""
-    files.read_text(path, MAX_SHARED_BYTES)
+    files.read_text(path, MAX_SHARED_BYTES)  # for its limit: the file is someone else's
     card = checked(read_document(path), SharedLesson, f"{path} is not a shared lesson")
     lesson_log.require_known_format(path, card.kibitzer_lesson)
     words = unicodedata.normalize("NFC", f"{card.title} {card.body}").split()
