@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from kibitzer.analysis.experiment import find_pattern
+from kibitzer.analysis.ratchet.block import BEGIN, END, Block
 from kibitzer.engine.header import read_header
 from kibitzer.engine.setup import Setup
 from kibitzer.errors import KibitzerError
@@ -54,6 +55,20 @@ def test_a_file_with_carriage_returns_alone_is_refused_by_name(tmp_path):
     (path := tmp_path / "config.toml").write_bytes(b"# Mine\ra = 1\r")
     with pytest.raises(KibitzerError, match=r"config\.toml: not valid TOML"):
         Edits().table(path)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("  \n", "\n"), ("\n\n", "\n\n")])
+def test_the_ratchet_adds_its_line_and_leaves_the_spacing_of_its_block(tmp_path, opening, closing):
+    (path := tmp_path / "CLAUDE.md").write_text(f"{BEGIN}{opening}- Mine.{closing}{END}\n")
+    block = Block(path)
+    assert block.file_with([*block.lines, "- New."]) == f"{BEGIN}{opening}- Mine.\n- New.{closing}{END}\n"
+
+
+@pytest.mark.parametrize("original", ["One\r\nTwo\n", "One\nTwo\r\n"])
+def test_a_block_that_is_added_and_emptied_leaves_mixed_line_ends_as_they_were(tmp_path, original):
+    (path := tmp_path / "AGENTS.md").write_bytes(original.encode())
+    path.write_bytes(Block(path).file_with(["- New."]).encode())
+    assert Block(path).file_with([]) == original
 
 
 def test_a_pattern_can_be_named_as_a_report_prints_it(tmp_path):

@@ -174,7 +174,7 @@ class Doctor:
             names = ", ".join(path.name for path in setup.untrusted)
             yield (
                 "warning",
-                f"this project is not trusted, so {names} do not run; read them, then `kibitzer patterns trust`",
+                f"this project is not trusted, so its patterns are off. Read {names}, then `kibitzer patterns trust`",
             )
         off = sorted(name for name, pattern in setup.patterns.items() if not setup.is_enabled(pattern))
         usable = len(setup.patterns.keys() - broken.keys() - {*off})

@@ -1,5 +1,6 @@
 """The marked block of an instruction file. Every byte outside it stays as it is."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,13 +19,18 @@ def as_line(instruction: str) -> str:
 class Block:
     def __init__(self, path: Path) -> None:
         self._text = files.read_text(path, newline="") if path.exists() else ""
-        self._newline = "\r\n" if "\r\n" in self._text else "\n"
+        # A file may mix its line ends, so the block takes the one nearest to it.
+        self._newline = ["\n", *re.findall(r"\r?\n", self._text.partition(END)[0])][-1]
         self._head, marker, rest = self._text.partition(BEGIN)
         inside, _, self._tail = rest.partition(END)
         self.exists = bool(marker)
         if (self._text.count(BEGIN), self._text.count(END), rest.count(END)) != (self.exists,) * 3:
             raise KibitzerError(f"{path} should hold {BEGIN} and then {END}, once each; fix the markers and try again")
-        self.lines = inside.strip("\r\n").splitlines()
+        # Editors and formatters put spaces and blank lines next to the markers.
+        self._opening = gap[0] if (gap := re.match(r"\s*\n", inside)) else ""
+        body = inside.removeprefix(self._opening)
+        self.lines = body.rstrip("\r\n").splitlines()
+        self._closing = body[len(body.rstrip("\r\n")) :]
 
     def file_with(self, lines: Sequence[str]) -> str:
         """The whole file's text. A block that is added and later emptied leaves the file as it was before."""
@@ -33,7 +39,8 @@ class Block:
             return self._text
         if not set(lines) - {*_HEADING}:
             return self._without_block()
-        block = newline.join([BEGIN, *(lines if self.lines else [*_HEADING, *lines]), END])
+        body = newline.join(lines if self.lines else [*_HEADING, *lines])
+        block = BEGIN + (self._opening or newline) + body + (self._closing or newline) + END
         if self.exists:
             return self._head + block + self._tail
         if self._text and not self._text.endswith("\n"):
