@@ -297,11 +297,13 @@ def test_pages_agree_with_the_audit_and_say_what_they_show(machine):
     long.at += timedelta(days=2)
     long.reply("Done", usage={"input_tokens": 5_000_000, "output_tokens": 1}).save(machine)
     Transcript("chat", day=2).prompt("No calls").reply("None").save(machine)
+    Transcript("warm-up").reply("Ready").save(machine)
     machine.run("import")
 
+    assert machine.value("SELECT count(*) FROM sessions") == 3
     assert "in 2 sessions" in machine.run("audit").stdout
     assert "Sessions 2 in 2 projects" in text_of(machine, "overview")
-    assert re.search(r"neuralips26 neuralips26 1 \$\d+\.\d\d ", text_of(machine, "spend"))
+    assert re.search(r"last at neuralips26 1 \$\d+\.\d\d ", text_of(machine, "spend"))
     assert re.search(r"app \S+ &lt;1%", text_of(machine, "projects"))
     assert re.findall(r"(\S+) 12:00 ·", text_of(machine, "sessions")) == ["2026-03-03", "2026-03-02"]
     assert re.search("Began first .* cd a ↵ make .* Agent Find the bug", text_of(machine, "context"))

@@ -6,9 +6,7 @@ from kibitzer.analysis.wording import dollars, local
 from kibitzer.sources.outgoing import masked
 
 # Columns that name something. Masking would take an id for a secret.
-_NAMES = {
-    "session_id", "agent_id", "tool_use_id", "suggestion_type", "project", "project_name", "slice", "model", "label",
-}  # fmt: skip
+_NAMES = {"session_id", "agent_id", "tool_use_id", "suggestion_type", "project", "slice", "model", "label"}
 
 
 def quoted(text: str | None, width: int = 2000, showing: str | None = None) -> str:

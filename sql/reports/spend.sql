@@ -18,6 +18,8 @@ WITH by_model AS (
 by_session AS (
     SELECT
         project,
+        -- A client's warm-up requests cost money, but are no session of the person's.
+        any_value(calls + prompts > 0) AS is_listed,
         sum(dollars) AS dollars,
         sum(tokens) AS tokens,
         sum(tokens) FILTER (dollars IS NULL) AS unpriced_tokens,
@@ -27,14 +29,14 @@ by_session AS (
         coalesce(min(first_at), started_at) AS first_at,
         coalesce(max(last_at), ended_at) AS last_at
     FROM sessions LEFT JOIN by_model USING (session_id)
-    WHERE tokens > 0 OR (calls > 0 AND in_scope(project, started_at))
+    WHERE tokens > 0 OR (calls + prompts > 0 AND in_scope(project, started_at))
     GROUP BY project, session_id, started_at, ended_at
 )
 
 SELECT
     project,
     project_name(project) AS project_name,
-    count(*) AS sessions,
+    count(*) FILTER (is_listed) AS sessions,
     round(sum(dollars), 6) AS dollars,
     coalesce(sum(tokens), 0)::BIGINT AS tokens,
     round(sum(hours), 2) AS hours,
