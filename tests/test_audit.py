@@ -10,6 +10,7 @@ from transcripts import Transcript
 
 from kibitzer.analysis import audit
 from kibitzer.analysis.queries import open_queries
+from kibitzer.analysis.sql_folders import files_by_name
 from kibitzer.store.scope import Scope
 
 # Round prices, in dollars per million tokens, so that each sum can be checked by hand.
@@ -134,6 +135,11 @@ def test_a_finding_with_a_sure_fix_comes_before_a_larger_one_without(user):
     rows, screen = user.rows("audit"), user.run("audit").stdout
     assert [row["fix_is_sure"] for row in rows] == [False, True]
     assert screen.index(rows[1]["title"]) < screen.index(rows[0]["title"])
+
+
+def test_a_title_that_comes_again_for_another_host_names_it():
+    rows = [audit.Finding("large", "p", 1, f"Tell {host}.", "Large", host=host) for host in ("claude", "codex", "pi")]
+    assert [each.title for each in audit.Audit([], rows).ranked] == ["Large", "Codex: Large", "pi: Large"]
 
 
 def test_a_heavy_opening_counts_for_no_more_than_the_usual_one(user):
@@ -292,7 +298,7 @@ def test_each_built_in_file_runs_in_sql_and_passes_the_checks_as_a_user_s_own(us
     built_in = user.rows("audit")
     shown = user.run("audit", "--finding", "Large-Context", "--sql").stdout
     assert user.rows("sql", input=shown)[0]["dollars_at_stake"] == pytest.approx(built_in[0]["dollars_at_stake"])
-    for name, path in audit.audit_files(user.home).items():
+    for name, path in files_by_name(user.home, "audit").items():
         add(user, name, path.read_text())
     assert user.run("audit").stderr == ""
     assert user.rows("audit") == built_in
@@ -311,6 +317,7 @@ def test_a_project_s_findings_run_only_once_it_is_trusted(user):
     large().save(user)
     user.write(".kibitzer/audit/ours.sql", "SELECT project, 1 AS dollars_at_stake, 'Do less.' AS fix FROM sessions")
     assert "Do less." not in user.run("audit").stdout
+    assert "patterns trust" in user.run("audit", "--finding", "ours", code=1).stderr
     user.run("patterns", "trust")
     assert "Do less." in user.run("audit").stdout
 
@@ -347,6 +354,7 @@ def test_a_broken_or_overreaching_file_stops_only_itself(user):
         assert any(f"/{name}.sql: " in line and reason in line for line in errors), name
     assert user.rows("audit") == before
     assert not (user.project / "stolen.csv").exists()
+    assert not user.run("audit", "--finding", "typo", code=1).stdout
 
 
 def test_a_file_that_runs_away_is_set_aside_until_it_changes(user, monkeypatch):

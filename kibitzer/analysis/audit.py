@@ -15,17 +15,17 @@ from msgspec.structs import replace
 
 from kibitzer import files, tables
 from kibitzer.analysis.queries import QueryRunner
+from kibitzer.analysis.sql_folders import files_by_name
 from kibitzer.bundle import SQL, sql
-from kibitzer.config.trust import is_trusted
 from kibitzer.engine import query
 from kibitzer.engine.header import MAX_SQL_BYTES
 from kibitzer.engine.setup import put_aside, set_aside, sql_files
 from kibitzer.engine.watchdog import Runaway, Watchdog, exit_with
 from kibitzer.engine.workers import TIME_LIMIT_SECONDS
 from kibitzer.errors import KibitzerError
-from kibitzer.home import Home, digest
+from kibitzer.home import digest
+from kibitzer.sources.hosts.facts import host_facts
 from kibitzer.sources.outgoing import masked
-from kibitzer.sources.workspace.project import current_place
 from kibitzer.store.database import log_path
 
 MAX_ROWS = 10_000
@@ -106,19 +106,12 @@ class Audit:
             (replace(each, share=_share(each, self.spend)) for each in added), key=lambda e: -(e.share or 0)
         )
         first = [each for each in ranked if each.fix_is_sure and (each.share or 0) >= _WORTH_LEADING][:_LEADING]
-        return first + [each for each in ranked if each not in first]
-
-
-def audit_files(home: Home) -> dict[str, Path]:
-    """Built in, the user's, and a trusted project's. A later one of the same name wins."""
-    place = current_place()
-    own = [Path(top, ".kibitzer") for top in (place.project, place.root) if is_trusted(home, place.project)]
-    return {path.stem.lower(): path for folder in (SQL, home.config, *own) for path in sql_files(folder, "audit")}
+        return _told_apart(first + [each for each in ranked if each not in first])
 
 
 def run_audit(runner: QueryRunner, only: str | None = None) -> Audit:
     """A file that fails is named in `broken`, and the others still run. An audit of the whole store is cached."""
-    paths = audit_files(runner.home)
+    paths = files_by_name(runner.home, "audit")
     inputs = None if only else _inputs(runner, paths.values())
     if inputs is None:
         return _run(runner, {only: paths[only]} if only else paths)
@@ -221,6 +214,18 @@ def _safe(text: str, source: str) -> str:
 def _added(rows: list[Finding]) -> Finding:
     totals = {name: _sum(getattr(row, name) for row in rows) for name in _AMOUNTS}
     return replace(rows[0], projects=len({row.project for row in rows}), **totals)
+
+
+def _told_apart(findings: list[Finding]) -> list[Finding]:
+    """Hosts have fixes of their own, so a title may come twice. Then the later one names its host."""
+    first_hosts = {each.title: each.host for each in reversed(findings)}
+    titles = {name: facts.title for name, facts in host_facts().items()}
+    return [
+        replace(each, title=f"{titles.get(each.host, each.host)}: {each.title}")
+        if each.host and each.host != first_hosts[each.title]
+        else each
+        for each in findings
+    ]
 
 
 def _sum(amounts: Iterable[float | None]) -> float | None:

@@ -129,6 +129,8 @@ class QueryRunner:
 
     def _recall(self, compiler: query.Compiler, name: str) -> None:
         memories = self.setup.memories
+        if fault := self.setup.broken.get(f"memory/{name}"):
+            raise KibitzerError(fault)
         if name not in memories:
             raise KibitzerError(f"recall(): {unknown_name('memory', name, memories)}")
         learnt = f"SELECT {', '.join(LEARNT_TYPES)} FROM memories WHERE digest = '{memories[name].digest}'"
@@ -137,8 +139,12 @@ class QueryRunner:
         self._made.add(name)
 
     def _list_patterns(self) -> None:
-        columns = "suggestion_type VARCHAR, version BIGINT, summary VARCHAR, instruction VARCHAR, enabled BOOLEAN"
-        self.connection.execute(f"CREATE TEMP TABLE patterns ({columns})")
+        self.connection.execute("""
+            CREATE TEMP TABLE patterns (
+                suggestion_type VARCHAR, version BIGINT, summary VARCHAR, instruction VARCHAR,
+                enabled BOOLEAN, trial BOOLEAN
+            )
+        """)
         described = [
             {
                 "suggestion_type": name,
@@ -146,6 +152,7 @@ class QueryRunner:
                 "summary": each.summary,
                 "instruction": each.instruction,
                 "enabled": self.setup.is_enabled(each),
+                "trial": self.setup.rule(each, None).trial,
             }
             for name, each in self.setup.patterns.items()
         ]
