@@ -174,7 +174,7 @@ def test_codex_s_repeated_polls_of_one_job_are_at_stake(user):
     rollout.poll(7, running(7), chars="y\n").poll(7, exited(0)).save(user)
     [row] = found(user, "polling")
     assert (row["turns"], row["host"]) == (6, "codex")
-    assert "yield_time_ms 300000" in row["fix"]
+    assert "yield_time_ms of 300,000" in row["fix"]
 
 
 def stumbling(day):

@@ -9,6 +9,7 @@ from datetime import date
 
 import pytest
 from machine import bash, edit
+from rollouts import Rollout, exited, running
 from test_reports import simulate
 from transcripts import Transcript
 
@@ -63,6 +64,20 @@ def test_proposals_are_ranked_by_what_is_at_stake(wasteful):
     assert [row["turns_at_stake"] for row in rows] == [None, 15, 3]
     assert rows[0]["dollars_at_stake"] > rows[1]["dollars_at_stake"] > rows[2]["dollars_at_stake"]
     assert "loses detail" in wasteful.run("ratchet").stdout
+
+
+def test_a_project_where_codex_keeps_polling_is_told_to_wait(machine):
+    for number in range(3):
+        rollout = Rollout(f"0199aaa{number}-0000-7000-8000-000000000001", machine.project, day=number + 1)
+        rollout.prompt("Build it").run("make", running(7))
+        for _ in range(7):
+            rollout.poll(7, running(7))
+        rollout.poll(7, exited(0)).save(machine)
+        machine.run("import")
+        assert proposed(machine) == (["polling"] if number == 2 else [])
+    machine.run("ratchet", "--apply")
+    assert "- Wait for a running command with a yield_time_ms of 300,000" in (machine.project / "AGENTS.md").read_text()
+    assert proposed(machine) == []
 
 
 def test_nothing_is_proposed_that_the_files_already_say(wasteful):

@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from kibitzer import files, tables
-from kibitzer.analysis.queries import QueryRunner
+from kibitzer.analysis.queries import WASTE_MACROS, QueryRunner
 from kibitzer.analysis.sql_folders import files_by_name
 from kibitzer.bundle import SQL, sql
 from kibitzer.engine import query
@@ -37,9 +37,7 @@ _REQUIRED = ("project", "dollars_at_stake", "fix")
 _TEXTS = ("title", "example", "fix", "trade")
 _AMOUNTS = ("dollars_at_stake", "tokens_at_stake", "hours_at_stake", "turns")
 _MADE_ON_DEMAND = ("patterns", "project_stumbles", "project_habits")
-_TABLE_MACROS = (
-    "conversation_turns", "large_contexts", "needless_turns", "stumble_turns", "scored_findings", "follow_rates",
-)  # fmt: skip
+_TABLE_MACROS = (*WASTE_MACROS, "scored_findings", "follow_rates")
 
 Amount = Annotated[float, msgspec.Meta(ge=-1e18, le=1e18)]
 

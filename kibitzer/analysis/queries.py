@@ -29,9 +29,8 @@ from kibitzer.tables import Connection
 _MAY_READ_THE_MOMENT = re.compile(
     r"(?i)(?<![.\w])moment\b|\b(?:\w+_calls|calls_since|recall|usual_\w+|earlier_\w+)\s*\("
 )
-_MAY_READ_WASTE = re.compile(
-    r"(?i)\b(?:conversation_turns|large_contexts|needless_turns|stumble_turns|instructions_file)\b"
-)
+WASTE_MACROS = re.findall(r"CREATE TEMP MACRO (\w+)", sql("macros/waste"))
+_MAY_READ_WASTE = re.compile(rf"(?i)\b(?:{'|'.join(WASTE_MACROS)})\b")
 _ROWS_AT_A_TIME = 2000
 
 

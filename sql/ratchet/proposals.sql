@@ -57,6 +57,19 @@ habits AS (
         AND (sessions >= 6 OR sessions * 3 >= of_sessions * 2)
 ),
 
+polling AS (
+    SELECT
+        counted.*,
+        'habit' AS kind,
+        'polling' AS subject,
+        'five or more turns of only polling a job' AS what,
+        against_polling() AS instruction,
+        'yield_time_ms' AS said
+    FROM counted JOIN (${main_hosts}) USING (project)
+    -- The line goes in the file that the main host reads.
+    WHERE topic = 'polling' AND host = 'codex' AND sessions >= 3 AND last_shown <= 10
+),
+
 settings AS (
     SELECT
         *,
@@ -82,7 +95,7 @@ SELECT
             if(dollars_at_stake > 0, format('$${:,.2f}', dollars_at_stake), NULL)
         ), '') || ' at stake'
     ) AS evidence
-FROM (FROM stumbles UNION ALL BY NAME FROM habits UNION ALL BY NAME FROM settings)
+FROM (FROM stumbles UNION ALL BY NAME FROM habits UNION ALL BY NAME FROM polling UNION ALL BY NAME FROM settings)
 
 UNION ALL BY NAME
 

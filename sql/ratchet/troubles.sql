@@ -36,6 +36,12 @@ found AS (
 
     UNION ALL BY NAME
 
+    SELECT session_id, 'polling' AS topic, sum(turns) AS turns, sum(dollars) AS dollars, sum(turns) >= 5 AS shown
+    FROM polled_jobs()
+    GROUP BY session_id
+
+    UNION ALL BY NAME
+
     -- Claude Code compacts some 30,000 tokens before its window is full.
     SELECT
         session_id, 'compaction' AS topic, sum(tokens) AS tokens, sum(dollars) AS dollars,

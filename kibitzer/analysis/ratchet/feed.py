@@ -110,6 +110,7 @@ class Feed:
         query = sql_with(
             "ratchet/proposals",
             fixes_and_checks=built_in("habits").text.rstrip(";\n"),
+            main_hosts=sql("ratchet/main_hosts").rstrip(";\n"),
             setting=COMPACT_SETTING,
             tokens=COMPACT_TOKENS,
         )
