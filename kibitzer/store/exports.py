@@ -1,8 +1,10 @@
 """Reading several exports as one store."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -12,7 +14,7 @@ from kibitzer.engine.setup import frozen_setups
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.store import pricing
-from kibitzer.store.database import MIGRATIONS
+from kibitzer.store.database import MIGRATIONS, limit_memory
 from kibitzer.store.export_format import MANIFEST, TABLES, Export
 from kibitzer.tables import Connection
 
@@ -27,17 +29,28 @@ _KEYS = {
 
 @contextmanager
 def combined(folders: Sequence[Path]) -> Iterator[Connection]:
-    """The store's schema, in memory, with what the exports hold. What several of them hold is counted once."""
+    """The store's schema, with what the exports hold. What several of them hold is counted once."""
     found = {manifest.parent.resolve() for folder in folders for manifest in _manifests(folder)}
     exports = sorted(map(Export, sorted(found)), key=lambda export: export.manifest.exported_at)
-    with tables.connect() as connection:
-        connection.execute("\n".join(path.read_text(encoding="utf-8") for path in MIGRATIONS))
+    with TemporaryDirectory(prefix="kibitzer-") as scratch, tables.connect() as connection:
+        limit_memory(connection, Path(scratch))
         try:
+            _create_store(connection, Path(scratch, "exports.duckdb"))
             _load(connection, exports)
         except duckdb.Error as error:
-            raise KibitzerError(f"an export cannot be read ({str(error).splitlines()[0]}); export it again") from None
+            cure = "set TMPDIR to a folder with more room" if scratch in str(error) else "export it again"
+            raise KibitzerError(f"an export cannot be read ({str(error).splitlines()[0]}); {cure}") from None
+        connection.execute("RESET memory_limit; RESET threads")
         pricing.price_turns(connection, frozen_setups(Home.locate())(None, None).prices)
         yield connection
+
+
+def _create_store(connection: Connection, path: Path) -> None:
+    """In a file, since DuckDB compresses rows only as it writes them to one."""
+    connection.execute(f"ATTACH {tables.literal(str(path))} AS exports (RECOVERY_MODE 'no_wal_writes'); USE exports")
+    if sys.platform != "win32":
+        path.unlink()  # it stays open, and a kill leaves no text behind
+    connection.execute("\n".join(migration.read_text(encoding="utf-8") for migration in MIGRATIONS))
 
 
 def _load(connection: Connection, exports: list[Export]) -> None:
@@ -62,8 +75,8 @@ def _load(connection: Connection, exports: list[Export]) -> None:
 
 
 def _manifests(folder: Path) -> list[Path]:
-    """An export, or a folder of them."""
-    found = [folder / MANIFEST] if (folder / MANIFEST).exists() else sorted(folder.glob(f"*/{MANIFEST}"))
+    """An export, or a folder of them: one for each person, say, or for each person's machines."""
+    found = [path for level in ("", "*/", "*/*/", "*/*/*/") for path in folder.glob(level + MANIFEST)]
     if not found:
         raise KibitzerError(f"{folder} is not an export (it has no {MANIFEST}); make one with `kibitzer export`")
     return found
