@@ -3,11 +3,13 @@
 import json
 import shutil
 import subprocess
+from datetime import timedelta
 
 import pytest
 from conftest import REAL_ENVIRONMENT, missing
 from history import MARKER, checkout, everything_in, work, worked
 from machine import CHECKOUT, FIXTURES, bash, failed_edit, read
+from rollouts import Rollout, exited
 from transcripts import Transcript
 
 RATE = ("suggested", "followed", "base_known")
@@ -119,6 +121,34 @@ def test_the_export_of_one_project_holds_no_text_of_another(machine):
     assert "private" not in exported
     assert "Start here" in exported
     assert commands_in(machine, "out") == ["echo back", "echo first", None, None]
+
+
+def test_another_project_is_recognised_however_a_call_spells_it(machine):
+    for number, folder in enumerate((r"C:\Code\lib", "C:/Code/ann's notes")):
+        Transcript(f"other-{number}", folder).prompt("Hello").save(machine)
+    visitor = Rollout(cwd=r"C:\Code\app").prompt("Go").run("echo here", exited(0))
+    for path in (r"C:\Code\lib", "/c/code/lib", r"..\lib", '"${HOME}"/lib', r"%USERPROFILE%\lib", r"../ann\'s\ notes"):
+        visitor.run(f"grep {MARKER} {path}", exited(0))
+    visitor.run(f"grep {MARKER} notes", exited(2, MARKER), workdir=r"C:\Code\lib").save(machine)
+    machine.run("import")
+    machine.run("export", "out", "--with-text", "--project", r"c:\code\APP")
+    assert MARKER not in everything_in(machine.project / "out")
+    assert commands_in(machine, "out") == ["echo here", *[None] * 7]
+
+
+def test_no_call_of_an_exported_session_is_lost_by_exporting_it_again(make_machine):
+    laptop, restored = make_machine(), make_machine()
+    out = laptop.folder / "team/ann/laptop"
+    session = Transcript().prompt("Go").turn(bash("echo march"))
+    session.save(restored)
+    session.at += timedelta(days=40)
+    session.fields["cwd"] = str(laptop.project)
+    session.turn(bash("echo april")).save(laptop)
+    for machine in (laptop, restored):
+        machine.run("import")
+        machine.run("export", out, "--with-text")
+    assert "other projects" in laptop.run("export", out, "--with-text", "--project", "app", code=1).stderr
+    assert commands_in(laptop, laptop.folder / "team") == ["echo april", "echo march"]
 
 
 @pytest.mark.parametrize("texts", [([], []), (["--with-text"], []), (["--with-text"], ["--with-text"])])

@@ -80,11 +80,11 @@ def _drafts(folder: Path) -> list[Path]:
 
 
 def _keep_earlier(store: Connection, earlier: Export, options: Options, project: str | None) -> int:
-    """Lists in `kept` the sessions that only the earlier export has. Refuses where keeping them would mislead."""
+    """Lists in `kept` the sessions that the earlier export has more of. Refuses where keeping them would mislead."""
     if not (sessions := earlier.rows("sessions")):
         return 0
     store.execute(f"CREATE TEMP TABLE earlier AS {sessions}")
-    store.execute("CREATE TEMP TABLE kept AS FROM earlier ANTI JOIN exported USING (session_id)")
+    store.execute(sql("store/export_kept"))
     [kept] = tables.fetch_column(store, "SELECT count(*) FROM kept")
     restarted = "FROM earlier JOIN sessions AS now USING (session_id) SEMI JOIN exported USING (session_id)"
     if store.execute(f"{restarted} WHERE now.started_at > earlier.ended_at").fetchone():
@@ -93,7 +93,7 @@ def _keep_earlier(store: Connection, earlier: Export, options: Options, project:
         holds = "other sessions with their text"
     elif kept and options.label and earlier.manifest.label not in (None, options.label):
         holds = f"sessions labelled {earlier.manifest.label!r}"
-    elif kept and project and _has_other_projects(store, earlier, project):
+    elif project and _has_other_projects(store, earlier, project):
         holds = "sessions of other projects"
     else:
         return int(kept)
@@ -105,7 +105,11 @@ def _has_other_projects(store: Connection, earlier: Export, project: str) -> boo
         f"SELECT session_id, project {query}" for table in ("sessions", "tool_calls") if (query := earlier.rows(table))
     )
     own = "[$1, shared_name($1), label_of($1), label_of(shared_name($1)), label_of_name(parse_filename($1))]"
-    query = f"FROM ({' UNION '.join(rows)}) SEMI JOIN kept USING (session_id) WHERE NOT list_contains({own}, project)"
+    # A session that is exported again would lose its calls in other projects.
+    query = f"""
+        FROM ({" UNION ".join(rows)}) AS found JOIN earlier USING (session_id)
+        WHERE NOT list_contains({own}, found.project)
+            AND (session_id IN (SELECT session_id FROM kept) OR found.project <> earlier.project)"""
     return bool(store.execute(query, [project]).fetchone())
 
 
@@ -134,7 +138,7 @@ def _may_quote_elsewhere(table: str, column: str) -> str:
     if table == "sessions":
         return "false"
     if table == "tool_calls" and column != "prompt":
-        return "mentions_elsewhere(concat_ws(' ', own.path, own.command, own.arguments))"
+        return "mentions_elsewhere(own.path, own.command, own.arguments, own.steps)"
     if table in ("tool_calls", "prompts"):
         return "((session_id, prompt_number) IN (SELECT (session_id, prompt_number) FROM prompts_elsewhere))"
     return "(session_id IN (SELECT session_id FROM prompts_elsewhere))"

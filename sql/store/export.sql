@@ -12,6 +12,10 @@ CREATE TEMP TABLE prompts_elsewhere AS
 SELECT session_id, prompt_number FROM tool_calls SEMI JOIN exported USING (session_id) WHERE is_elsewhere(project)
 UNION SELECT session_id, prompt_number FROM moments SEMI JOIN exported USING (session_id) WHERE is_elsewhere(project);
 
+-- Paths with slashes, and without the shell's quoting.
+CREATE TEMP MACRO plain_paths(text) AS
+regexp_replace(regexp_replace(text, '\\*(?:["''}%]|( ))', '\1', 'g'), '\\+', '/', 'g');
+
 -- An agent can also work on another project without going there, by a whole path or by one from `..` or `~`.
 -- A folder such as /tmp, or one around this project, is no sign of that.
 SET VARIABLE other_folders = (
@@ -23,9 +27,10 @@ SET VARIABLE other_folders = (
     ),
 
     spellings AS (
-        SELECT regexp_escape(folder) AS spelling FROM others
+        -- Without its drive, which Git Bash and WSL spell in their own ways.
+        SELECT regexp_escape(plain_paths(regexp_replace(folder, '^[A-Z]:', ''))) AS spelling FROM others
         UNION
-        SELECT '(\.\.|~|HOME)/([\w.-]+/)*' || regexp_escape(parse_filename(folder))
+        SELECT '(\.\.|~|HOME|USERPROFILE)/([\w.-]+/)*' || regexp_escape(plain_paths(parse_filename(folder)))
         FROM others
         WHERE folder = project AND NOT EXISTS (FROM own WHERE contains(path, '/' || parse_filename(folder) || '/'))
     )
@@ -33,10 +38,14 @@ SET VARIABLE other_folders = (
     SELECT string_agg(spelling, '|') FROM spellings
 );
 
-CREATE TEMP MACRO mentions_elsewhere(text) AS
-coalesce(regexp_matches(text, '(' || getvariable('other_folders') || ')($$|[^\w.-])'), false);
+-- A step starts with `cd` if it ran in a folder of its own.
+CREATE TEMP MACRO mentions_elsewhere(path, command, arguments, steps) AS
+getvariable('other_folders') IS NOT NULL AND regexp_matches(
+    plain_paths(concat_ws(' ', path, command, arguments, steps)),
+    '(?i)(' || getvariable('other_folders') || ')($$|[^\w.-])'
+);
 
 INSERT INTO prompts_elsewhere
 SELECT DISTINCT session_id, prompt_number
 FROM tool_calls SEMI JOIN exported USING (session_id)
-WHERE getvariable('other_folders') IS NOT NULL AND mentions_elsewhere(concat_ws(' ', path, command, arguments));
+WHERE mentions_elsewhere(path, command, arguments, steps);

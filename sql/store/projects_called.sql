@@ -21,6 +21,8 @@ named AS (
 SELECT project, 'folder' AS meant_by
 FROM known
 WHERE list_contains(folders, given_folder) OR repository = given_repository
+    -- Windows ignores letter case.
+    OR (given_folder LIKE '_:/%' AND list_contains([lower(path) FOR path IN folders], lower(given_folder)))
     -- As exports have it. Those of 0.1.0 went by the folder's name.
     OR project IN (given_folder, given_repository, label_of(coalesce(given_repository, given_folder)))
     OR project = label_of_name(parse_filename(given_folder))
