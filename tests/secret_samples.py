@@ -58,6 +58,22 @@ COMMANDS = [
         curl --data-urlencode "passwd=@@" localhost
         wget --http-password=@@ https://example.test/a
         http -a ann:@@ example.test
+        cmdkey /add:db /user:ann /pass:@@
+        xfreerdp /u:ann /p:@@ /v:box
+        net user ann @@ /add
+        isql -k "DSN=shop;UID=app;PWD=@@"
+        ADMINPASS=@@ ./install
+        mysql -e "SET PASSWORD FOR app = '@@'"
+        mongosh --eval 'db.auth("ann", "@@")'
+        python manage.py shell -c "ann.set_password('@@')"
+        poetry config http-basic.shop ann @@
+        bundle config gems.example.test ann:@@
+        mc alias set local http://localhost:9000 ann @@
+        etcdctl --user root:@@ get a
+        mvn test -Ddb=jdbc:oracle:thin:scott/@@@db:1521/shop
+        yes @@ | passwd ann
+        (echo @@; echo again) | passwd ann
+        expect -c 'expect "assword:" {send "@@\r"}'
         http POST :3000/login email=a@example.test password=@@
         ldapsearch -x -D cn=admin -w @@ -b dc=test
         smbclient //nas/share -U ann%@@
@@ -112,6 +128,8 @@ COMMANDS = [
         aws configure set aws_session_token @@
         claude mcp add maps -e MAPS_KEY=@@ -- npx maps
         cast send --private-key 0x@@
+        ngrok authtoken @@
+        npm config set //registry.example.test/:_authToken @@
         """,
     ),
     (
@@ -132,6 +150,7 @@ COMMANDS = [
 ]
 
 PROMPTS = [
+    (ANY_PASSWORD, "**Password:** @@\n`password`: `@@`"),
     (ANY_PASSWORD, 'the admin password is @@\nPassword: @@\nset the password to "@@" please\nuser: ann, pass: @@'),
     (
         CHOSEN,
@@ -175,6 +194,7 @@ FILE_LINES = [
 OUTPUTS = [
     ("cat .env.local && npm start", "MAPS=@@"),
     ("grep -n MAPS .env; false", '3:MAPS="@@"'),
+    ("type .env; exit 1", "MAPS=@@"),
     ("printenv | sort; false", "MAPS=@@"),
     ("cat ~/.aws/credentials; false", "[default]\nmaps = @@"),
     ("cat deploy/secrets.yaml; false", "  maps: @@"),
@@ -196,6 +216,13 @@ TOOLS = [
     ("apply_patch", {"file_path": "a.py", "files": ["a.py", "web/.env"], "old_string": "", "new_string": "A=@@"}),
     ("Bash", {"command": "cat > .env <<'EOF'\nMAPS=@@\nEOF"}),
     ("Bash", {"command": "cat <<EOF | sudo tee /etc/app.env\nMAPS=@@\nEOF"}),
+    ("Bash", {"command": "cat > .env <<'END-ENV'\nmaps=@@\nEND-ENV"}),
+    ("Bash", {"command": "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: .env\n+maps=@@\n*** End Patch\nEOF"}),
+    ("Bash", {"command": "git apply <<EOF\n+++ b/a.py\n+x\n--- a/.env\n+++ b/.env\n@ -1 +1 @\n-maps=@@\nEOF"}),
+    ("PowerShell", {"command": "@'\nmaps=@@\n'@ | Set-Content .env"}),
+    ("PowerShell", {"command": "Add-Content -Path '.env' -Value '@@'"}),
+    ("mcp__files__write", {"filePath": "/p/.env", "content": "maps=@@"}),
+    ("mcp__files__append", {"path": "/p/.env", "text": "# Maps\nmaps=@@"}),
     ("Bash", {"command": "sudo -S ls <<EOF\n@@\nEOF"}),
 ]
 
@@ -251,6 +278,9 @@ HARMLESS = r"""
     pip install passlib[bcrypt] python-jose keyring==25.2.1
     npm i jsonwebtoken cookie-parser @auth/core@0.34.2
     tmux send-keys -t dev "npm test" Enter
+    rg -n 'set_password(' src
+    grep -rn access_token module2
+    **Password:** must be longer
     redis-cli keys 'session:*'
     jq '.token' response.json
     sed -i 's/getToken/fetchToken/g' src/api.ts

@@ -12,6 +12,7 @@ ORDINARY_COMMANDS = r"""
     uv run pytest -q tests/test_a.py
     cd web && pnpm run lint
     NODE_ENV=test npm test
+    cd sub0 && pytest ./pkg12 src/mod3
     go test ./... -run TestLogin -count=1
     cargo test -p auth-core 2>&1 | tail -20
     PYTHONPATH=src python3 -m pytest tests/test_v2.py::test_token -k login
@@ -70,7 +71,8 @@ def test_a_value_that_could_be_a_password_is_masked(form):
 
 
 @pytest.mark.parametrize(
-    "word", [*samples.CHOSEN, *samples.ANY_TOKEN, "83920174", "my.dog.rex2024", "dev123", "P@ssword"]
+    "word",
+    [*samples.CHOSEN, *samples.ANY_TOKEN, "83920174", "my.dog.rex2024", "dev123", "P@ssword", "app2031", "admin1"],
 )
 def test_an_odd_word_is_masked_wherever_it_stands(word):
     assert masked(f"tool {word} now") == "tool [redacted] now"

@@ -7,7 +7,9 @@ import secret_samples as samples
 from hypothesis import given
 from hypothesis import strategies as st
 from machine import bash, edit, read
+from rollouts import Rollout, exited, running
 from secret_samples import assert_no_part_is_left, each_line
+from transcripts import Transcript
 
 from kibitzer.sources.events import Call
 from kibitzer.sources.redact import excerpt, redact, tail_excerpt
@@ -215,3 +217,15 @@ def test_no_secret_and_no_file_content_reaches_the_disk_or_the_advice(machine, r
     assert machine.value("SELECT count(*) FROM tool_calls") == 11
     assert SECRET not in machine.run("sql", "FROM hook_events", "--format", "csv").stdout
     assert SECRET.encode() not in machine.stored_bytes()
+
+
+def test_an_import_stores_no_password_from_a_remote_or_from_a_result_that_came_later(machine):
+    rollout = Rollout(git={"repository_url": "https://ann:marzipan@git.example.test/us/app.git"}).prompt("Go")
+    rollout.run("cat .env && make", running(7)).poll(7, exited(2, "MAPS=marzipan")).save(machine)
+    output = "<status>failed</status>\n<exit_code>2</exit_code>\n<output>\nMAPS=marzipan\n</output>"
+    poll = {"tool_name": "TaskOutput", "tool_input": {"task_id": "b1"}, "tool_response": output}
+    Transcript().turns(bash("cat .env && make", "Command running in background with ID: b1"), poll).save(machine)
+    machine.run("import")
+    assert machine.value("SELECT count(*) FROM tool_calls WHERE failed") == 2
+    assert machine.value("SELECT repository FROM projects") == "git.example.test/us/app"
+    assert "marzipan" not in str(machine.sql("FROM hook_events"))

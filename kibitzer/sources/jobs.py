@@ -10,7 +10,7 @@ from msgspec import Struct
 from kibitzer.bundle import vocabulary
 from kibitzer.sources.events import Call
 from kibitzer.sources.outcomes import failure_text
-from kibitzer.sources.trim import trim_call
+from kibitzer.sources.trim import trim_call, without_printed_secrets
 
 _MAX_RUNNING = 100
 _MAX_OUTPUT_CHARS = 1200
@@ -40,6 +40,7 @@ class Jobs(Struct):
         changed = []
         for late in results:
             if late.job and (command := self.running.get(late.job)):
+                late.tool_response = without_printed_secrets(late.tool_response, command.tool_input)
                 _amend(command, late)
                 changed.append(command)
                 if not command.is_pending:

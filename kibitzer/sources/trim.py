@@ -27,10 +27,11 @@ _MAX_ITEMS = (20, 30, 4)  # of a table or list, by its depth
 _SCANNED_OUTPUT_CHARS = 3000
 
 PATH_KEYS = ("file_path", "notebook_path", "absolute_path", "path", "relative_path")
+_FILE_KEYS = (*PATH_KEYS, "filePath", "filepath", "filename", "file", "target_file")  # as MCP servers name it too
 _LABEL_KEYS = ("name", "key", "element", "label", "selector", "field")
 _SHORT_ANSWER = re.compile(r"(?i)(?:yes|no|exit|quit|.)?(?:[\x00-\x20]|\[[A-D])*+")
 _ID = re.compile(r"[\w-]{0,64}+", re.ASCII)
-_HEREDOC = re.compile(r"""(?<!<)<<-? ?\\?(["']?)([A-Za-z_]\w{0,40})\1[^\n]{0,2000}+\n""")
+_HEREDOC = re.compile(r"""(?<!<)<<-? ?\\?(["']?)([A-Za-z_][\w-]{0,40})\1[^\n]{0,2000}+\n""")
 _PREAMBLE = re.compile(r"\s*+<(ide_\w+|system[_-]instruction|hook_context)>")
 
 AnyCall = TypeVar("AnyCall", bound=Call)
@@ -47,10 +48,16 @@ def trim_call(call: AnyCall, arguments: object, response: str) -> AnyCall:
     call.response_hash = _response_hash(response, call.is_error or "fail" in call.tool_response.lower())
     if not EDIT_KEYS.isdisjoint(given):
         call.change = change_of(given)
-        _drop_secret_edit(call, given, call.change)
-    elif call.tool_response and files.prints_secrets(str(given.get("command"))[:MAX_COMMAND_CHARS]):
-        call.tool_response = files.without_content(call.tool_response)
+    if call.change or "text" in given:
+        _drop_secret_edit(call, given)
+    elif call.tool_response:
+        call.tool_response = without_printed_secrets(call.tool_response, given)
     return call
+
+
+def without_printed_secrets(output: str, arguments: dict[str, Any]) -> str:
+    prints_secrets = files.prints_secrets(str(arguments.get("command"))[:MAX_COMMAND_CHARS])
+    return files.without_content(output) if prints_secrets else output
 
 
 def input_hash(arguments: object) -> int:
@@ -63,14 +70,14 @@ def _as_table(arguments: object) -> dict[str, Any]:
     return arguments if isinstance(arguments, dict) else {"input": arguments}
 
 
-def _drop_secret_edit(call: Call, given: dict[str, Any], change: Change) -> None:
+def _drop_secret_edit(call: Call, given: dict[str, Any]) -> None:
     """Of an edit to a secret file, or a patch with one among its files, only the paths and the size are kept."""
     patched = given.get("files")
-    paths = [*map(given.get, PATH_KEYS), *(patched if isinstance(patched, list) else ())]
+    paths = [*map(given.get, _FILE_KEYS), *(patched if isinstance(patched, list) else ())]
     if any(files.is_secret_file(path) for path in paths if isinstance(path, str)):
-        call.tool_input = {key: value for key, value in call.tool_input.items() if key in (*PATH_KEYS, "files")}
+        call.tool_input = {key: value for key, value in call.tool_input.items() if key in (*_FILE_KEYS, "files")}
         call.tool_response = call.tool_response.partition("\n")[0]  # the rest of an error quotes the edit
-        call.change = Change(change.lines)
+        call.change = call.change and Change(call.change.lines)
 
 
 def trim_value(value: Any, key: str = "", depth: int = 0) -> Any:

@@ -13,10 +13,11 @@ _AFTER_CUE = rf"""(?x) (?P<rest_of_name>[\w-]{{0,40}}+)
       | \\?["'][\])]{{1,3}}\.(?:fill|type|send_?[kK]eys)\((?=\\?["'])    # field("X").fill("...")
       | ["'\])]{{0,2}}\ (?:\|\||\?\?|or)\ (?=["']) | :-                  # a default
       | >(?=[^<\n]{{1,300}}+</)                                        # <X>...</X>
-      | (?:\\?["']\]?)?(?::\ ?&?[sS]tr(?:ing)?(?=\ ?=))?
+      | (?:\*\*:|:\*\*)\ (?=\S++[ \t]*+(?:\n|$))                         # **X:** in Markdown
+      | (?:\\?["'`]\]?)?(?::\ ?&?[sS]tr(?:ing)?(?=\ ?=))?
         (?P<sign>[ \t]{{0,30}}+(?::=|=>|\?=|=(?!=)|:(?!:))[ \t]{{0,30}}+)
       | (?P<space>["']?\ ++)(?!-)
-    ) (?P<scheme>["']?(?i:bearer|basic|token|bot|ssws|api-?key|key)\ )?{VALUE}"""
+    ) (?P<scheme>["']?(?i:bearer|basic|token|bot|ssws|api-?key|key)\ )?(?:(?<=\ )`(?=[^\s`]++`))?{VALUE}"""
 _SETS_A_NAME = re.compile(
     r"(?:(?:config\w*|env|secrets?|vars|variables)[ :]set|\bset -\w+|setx|setenv|ENV|git config(?: --\w+)?) \S*$"
 )
@@ -25,6 +26,7 @@ _EXPRESSION = re.compile(
 )
 _MARK_OF_CODE = re.compile(r"[.(\[<{_,;)}]|^(?:str|[sS]tring|bytes|int|number|bool|boolean|any|text|await|new)$")
 _MORE_WORDS = re.compile(r"(?: [a-z]++){2,7}+(?=\r?\n|$)")
+_ONE_TOKEN = re.compile(r"[A-Za-z\d][\w!#+-]{7,}+")
 _REST_OF_HEADER = re.compile(r"""[^"'\n\\]++""")
 
 
@@ -36,6 +38,8 @@ def assigned_value(text: str, cue_start: int, cue_end: int) -> list[Span]:
     name_start = cue_start - (head.end() if head else 0)
     name, before = text[name_start : found.end("rest_of_name")], text[max(name_start - 30, 0) : name_start]
     held = what_it_holds(name if name.endswith(".key") else name.rpartition(".")[2])
+    if name == "PWD" and before.endswith(";"):  # in a connection string, and not the shell's folder
+        held = Holds.PASSWORD
     if not held or not _is_assigned(found, name, before):
         return []
     return _header_value(found, name, held) or _literal_value(found, name, before, held)
@@ -43,12 +47,24 @@ def assigned_value(text: str, cue_start: int, cue_end: int) -> list[Span]:
 
 def _is_assigned(found: re.Match[str], name: str, before: str) -> bool:
     if found["space"]:
-        return (name.startswith("-") and not name.startswith("--no-")) or bool(_SETS_A_NAME.search(before))
+        is_option = name.startswith("-") and not name.startswith("--no-")
+        return is_option or bool(_SETS_A_NAME.search(before)) or _is_key_after_its_name(name, found["bare"] or "")
     if found["comma"]:  # or else it is the next item of a list
         return name.isupper() or name[0] == "-" or "fill(" in before or not is_plain(found[found.lastgroup or 0])
     if found["sign"] == ":" and found.lastgroup == "bare":  # or else it is test:auth:unit, or auth.py:12
-        return not before.endswith((":", "/")) and not is_plain(found["bare"])
+        return _is_windows_option(name, before) or not (before.endswith((":", "/")) or is_plain(found["bare"]))
     return name not in ("PASS", "Pass") or found["sign"] == "="  # or else it is a test's result
+
+
+def _is_key_after_its_name(name: str, word: str) -> bool:
+    """As in `ngrok authtoken X`. Sentences, where the name is a word such as "token", have rules of their own."""
+    is_compound = "_" in name or name.lower().endswith(("authtoken", "apikey"))
+    is_odd = bool(_ONE_TOKEN.fullmatch(word)) and not is_plain(word)
+    return is_compound and is_odd and what_it_holds(name) >= Holds.TOKEN
+
+
+def _is_windows_option(name: str, before: str) -> bool:
+    return before.endswith(" /") and what_it_holds(name) is Holds.PASSWORD
 
 
 def _header_value(found: re.Match[str], name: str, held: Holds) -> list[Span]:

@@ -11,25 +11,6 @@ from kibitzer.sources.secrets.values import PRINTED_VALUE, compiled, value_span
 from kibitzer.sources.secrets.words import MARK, Span, listed
 
 _FILE_NAME = re.compile(r"""[^\s"'`;&|<>()=,]++""")
-_READERS = frozenset(
-    {
-        ".",
-        "source",
-        "cat",
-        "head",
-        "tail",
-        "grep",
-        "rg",
-        "sed",
-        "awk",
-        "cut",
-        "bat",
-        "diff",
-        "show",
-        "jq",
-        "Get-Content",
-    }
-)
 _PRINTS_SECRETS = re.compile(r"printenv|^\s*+env ?\||auth token|print-access-token|get secret|get-secret-value")
 _PRINTING_CUES = ("printenv", "env |", "env|", "auth token", "access-token", "get secret", "secret-value")
 _CONTENT = r"""(?mx) (?<=[A-Za-z\d]=)(?!=|\d{1,3}(?:\s|$))[^\n]++ | (?<=\w\ =\ )[^\n]++
@@ -41,6 +22,9 @@ _TARGET = re.compile(r"""(?:>|\btee (?:-a )?) ?["']?([^\s"'<>|]++)""")
 _REPLACEMENT = re.compile(r"""["' ]s([/|#,@])(?:(?!\1).){0,300}+\1(?:\w++=)?((?:(?!\1).){1,500}+)\1""")
 _IN_PLACE = re.compile(r"\b(?:sed|perl) (?:-\w++ )?-\w?i")
 _QUOTED_SETTING = re.compile(r"""(?:["']|echo |\\n)[A-Z][A-Z\d_]*+=([^\s"'\\;]++)""")
+_CMDLET = re.compile(r"(?i)\b(?:set-content|add-content|out-file)\b")
+_QUOTED = re.compile(r"""'([^']++)'|"([^"]++)\"""")
+_PATCHED_FILE = re.compile(r"(?m)^(?:\*\*\* \w++ File:|\+\+\+) ([^\t\n]++).*+\n((?:(?!\+\+\+ )[-+ @].*+\n?)++)")
 _LEADING_NAME = re.compile(r"(?:\\n|\s)*+(?:export )?(?:\w++=)?")
 
 
@@ -63,7 +47,8 @@ def prints_secrets(command: str) -> bool:
         return True
     for statement in _STATEMENT.findall(command) if _may_touch_secrets(command) else ():
         words = _FILE_NAME.findall(statement)
-        if _PRINTS_SECRETS.search(statement) or (not _READERS.isdisjoint(words) and any(map(is_secret_file, words))):
+        reads = not listed("files", "readers").isdisjoint(map(str.lower, words))
+        if _PRINTS_SECRETS.search(statement) or (reads and any(map(is_secret_file, words))):
             return True
     return False
 
@@ -78,18 +63,28 @@ def writes_secret_file(statement: str) -> bool:
 
 def written_spans(command: str) -> list[Span]:
     """What a command puts into a secret file, apart from the name that it is given there."""
-    may_write = "=" in command or ">" in command or "tee " in command or "sed -" in command
-    if not (may_write and _may_touch_secrets(command) and _names_secret_file(command)):
+    if not (_may_touch_secrets(command) and _names_secret_file(command)):
         return []
     spans = [found.span(1) for found in _QUOTED_SETTING.finditer(command) if not is_stand_in(found[1])]
+    spans += _patched_spans(command)
     for statement in _STATEMENT.finditer(command):
-        if writes_secret_file(statement[0]) and (printed := compiled(PRINTED_VALUE).search(command, *statement.span())):
+        if _CMDLET.search(statement[0]) and _names_secret_file(statement[0]):
+            texts = (found.span(found.lastindex or 0) for found in _QUOTED.finditer(command, *statement.span()))
+            spans += [(start, end) for start, end in texts if not is_secret_file(command[start:end])]
+        elif writes_secret_file(statement[0]) and (
+            printed := compiled(PRINTED_VALUE).search(command, *statement.span())
+        ):
             start, end = value_span(printed)
             name = _LEADING_NAME.match(command, start, end)
             spans.append((name.end() if name else start, end))
         elif _IN_PLACE.search(statement[0]) and _names_secret_file(statement[0]):
             spans += [found.span(2) for found in _REPLACEMENT.finditer(command, *statement.span())]
     return [(start, end) for start, end in spans if start < end]
+
+
+def _patched_spans(command: str) -> list[Span]:
+    sections = (found for found in _PATCHED_FILE.finditer(command) if is_secret_file(found[1].strip()))
+    return [(found.start(2), found.start(2) + len(found[2].rstrip())) for found in sections]
 
 
 def without_content(output: str) -> str:

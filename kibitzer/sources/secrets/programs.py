@@ -8,12 +8,13 @@ from kibitzer.sources.secrets.words import Span, is_plain
 
 # Parts of commands that read a secret from their standard input.
 READ_A_SECRET = (
-    "-stdin|-fd 0|--with-token|sudo -s|sudo -k|passwd| login|kinit|cryptsetup|env add"
+    "-stdin|-fd 0|--with-token|sudo -s|sudo -k|passwd| login|kinit|ssh-add|cryptsetup|env add"
     "|secret set|secret put|secret create|secrets set|secrets create|secrets versions"
 )
 _OTHER_WORDS = r"(?:(?<= )|(?= ))(?:[^\n|;&]|(?<=\\)\n){0,300}?(?<= )"
 _PORT = re.compile(r"[\d.]{2,15}(?::\d{2,5}){1,2}|\d{1,5}")
-_PIPED = PRINTED_VALUE + r"""(?:\\n)?\\?["']? ?\|[^\n|;&]*+$"""
+# What is printed into the pipe: by one command, or by each of a group, as `passwd` asks twice.
+_PIPED = PRINTED_VALUE + r"""(?=(?:\\n)?\\?["']?(?:(?:;| &&) echo [^\n|)]{1,200}+)?\)? ?\|[^\n|;&]*+$)"""
 _HERE_STRING = rf"[^\n|;&<]{{0,200}}+<<< ?{VALUE}"
 _SETTING = rf"""(?<= )["']?[\w.]{{1,100}}+={VALUE}"""
 _TYPED = re.compile(r"""(?:-t \S++ )?["']?([^\s"'\\]++)(?=["'\\]| Enter)""")
@@ -33,8 +34,9 @@ def password_after_user(text: str, cue_start: int, cue_end: int) -> list[Span]:
 
 def standard_input(text: str, cue_start: int, cue_end: int) -> list[Span]:
     start = max(cue_start - REACH, 0)
-    piped = compiled(_PIPED).search(text, start, cue_start) if "|" in text[start:cue_start] else None
-    return given_value(piped or compiled(_HERE_STRING).match(text, cue_end, cue_end + REACH))
+    piped = compiled(_PIPED).finditer(text, start, cue_start) if "|" in text[start:cue_start] else ()
+    spans = [span for found in piped for span in given_value(found)]
+    return spans or given_value(compiled(_HERE_STRING).match(text, cue_end, cue_end + REACH))
 
 
 def all_settings(text: str, _: int, cue_end: int) -> list[Span]:
@@ -44,7 +46,8 @@ def all_settings(text: str, _: int, cue_end: int) -> list[Span]:
     return [span for found in settings for span in given_value(found)]
 
 
-def typed_word(text: str, _: int, cue_end: int) -> list[Span]:
-    """One odd word that a script types into a terminal."""
+def typed_word(text: str, cue_start: int, cue_end: int) -> list[Span]:
+    """One word that a script types into a terminal, if it is odd or answers a password prompt."""
     found = _TYPED.match(text, cue_end, cue_end + REACH)
-    return [found.span(1)] if found and not is_plain(found[1]) and not is_stand_in(found[1]) else []
+    is_asked_for = "assword" in text[max(cue_start - 40, 0) : cue_start]
+    return [found.span(1)] if found and (is_asked_for or not is_plain(found[1])) and not is_stand_in(found[1]) else []

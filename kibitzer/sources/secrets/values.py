@@ -19,7 +19,7 @@ VALUE = r"""(?x:
   | "(?P<double>(?:[^"\\\n]|\\.)++)
   | (?P<bare>(?:[^\s"'`;&|\\] | \\[^"n\n] | [;&](?![\s&"']|$|[\w ]{1,30}=))++)
 )"""
-PRINTED_VALUE = rf"""\b(?:echo|printf) (?:-\w++ |["']%s(?:\\n)?["'] |%s )?+{VALUE}"""
+PRINTED_VALUE = rf"""\b(?:echo|printf|yes) (?:-\w++ |["']%s(?:\\n)?["'] |%s )?+{VALUE}"""
 _INNER_COMMAND = re.compile(r"\$\([\w./-]++ ")  # it runs, so it must stay for the call to be classified
 
 

@@ -78,6 +78,8 @@ def _is_plain_piece(piece: str) -> bool:
         return not looks_random(piece, 10 if piece.islower() or piece.isupper() else 8)
     if _NUMBER.fullmatch(piece) or piece.lower() in listed("harmless", "spelled_with_digits"):
         return True
+    if (word := piece.rstrip(digits).lower()) in listed("harmless", "counted"):
+        return len(piece) - len(word) <= 2
     numbered = _NUMBERED_WORD.findall(piece)
     return len(numbered) == 1 and _is_often_numbered(*numbered[0]) and not looks_random(piece, 10)
 

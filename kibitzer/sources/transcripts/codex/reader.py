@@ -7,6 +7,7 @@ from kibitzer.sources.transcripts.codex.calls import Calls
 from kibitzer.sources.transcripts.codex.records import Line
 from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.trim import reply_excerpt, response_text
+from kibitzer.sources.workspace.remotes import repository_name
 
 _UNUSED = ("reasoning", "agent_reasoning", "agent_message")
 _TOKEN_NAMES = ("input_tokens", "output_tokens", "cache_write_input_tokens", "cached_input_tokens")
@@ -57,7 +58,8 @@ class Reader:
             payload.get("thread_source") in ("subagent", "automation", "memory_consolidation")
         )
         recorder.cwd = text(payload, "cwd", 2000)
-        recorder.git_branch, recorder.repository = text(git, "branch"), text(git, "repository_url", 2000)
+        remote = text(git, "repository_url", 2000)  # which may hold a password
+        recorder.git_branch, recorder.repository = text(git, "branch"), remote and repository_name(remote)
         if not recorder.agent_id:
             recorder.start()
         elif kind := text(payload, "agent_role") or text(lookup(payload, ("source",)), "subagent"):
