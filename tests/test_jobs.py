@@ -103,6 +103,18 @@ def test_failures_in_a_polls_output_count_when_a_pipe_hid_the_exit_code(machine)
     assert machine.sql(CALLS) == [("Bash", "ok", True), ("TaskOutput", "ok", False)]
 
 
+@pytest.mark.parametrize(("is_polled", "failed"), [(False, False), (True, True)])
+def test_a_notice_that_was_only_queued_settles_a_command_unless_a_poll_says_more(machine, is_polled, failed):
+    session = Transcript().turn(bash("pytest | tail", STARTED))
+    session.line("queue-operation", None, operation="enqueue", content=notification("completed", "completed"))
+    if is_polled:
+        output = "<status>completed</status>\n<output>\n2 failed\n</output>"
+        session.turn({"tool_name": "TaskOutput", "tool_input": {"task_id": "b1"}, "tool_response": output})
+    session.save(machine)
+    machine.run("import")
+    assert machine.sql(CALLS)[0] == ("Bash", "ok", failed)
+
+
 def test_a_check_that_the_shell_leaves_running_is_no_pass(machine):
     left = ["pytest > log 2>&1 &", "nohup npm test | tee log & echo $!"]
     awaited = ["pytest & wait", "npm start & pytest 2>&1 && echo 'a & b'"]

@@ -41,6 +41,7 @@ SAMPLES = {
     "pi": made.as_lines(made.pi()),
 }
 PACKERS = {"gzip": gzip.compress, "xz": lzma.compress, "zstd": zstandard.compress}
+PACKERS["pzstd"] = lambda content: b"P*M\x18\4\0\0\0size" + zstandard.compress(content)
 
 
 def read_all(*paths):
@@ -178,19 +179,27 @@ def test_claude_machine_prompts_late_results_and_servers(machine):
 @pytest.mark.parametrize(
     ("address", "repository"),
     [
-        ("github.com:shop/App.git", "https://github.com/shop/App"),
-        ("https://me:hunter2@git.example.com/shop/web/app.git", "https://git.example.com/shop/web/app"),
-        ("ssh://git@example.com:22/shop/app", "https://example.com/shop/app"),
+        ("github.com:shop/App.git", "github.com/shop/app"),
+        ("https://me:hunter2@git.example.com/shop/web/app.git", "git.example.com/shop/web/app"),
+        ("ssh://git@example.com:22/shop/app", "example.com/shop/app"),
         ("github.com:shop/library.git", None),
         ("../backups/app", None),
     ],
 )
-def test_a_push_or_pull_request_names_the_repository_if_it_is_the_folders(tmp_path, address, repository):
+def test_git_or_a_pull_request_names_the_repository_if_it_is_the_folders(tmp_path, address, repository):
     pushed = Transcript().turn(bash("git push", f"To {address}\n   1a2b..3c4d  main -> main")).reply("Pushed.")
     opened = Transcript().prompt("Go").line("pr-link", None, prUrl=f"{address}/pull/7").reply("Opened.")
-    for transcript in (pushed, opened):
+    fetched = Transcript().turn(bash("git pull", f"From {address}\n   1a2b..3c4d  main -> origin/main"))
+    listed = Transcript().turn(bash("git remote -v", f"origin\t{address} (fetch)"))
+    for transcript in (pushed, opened, fetched, listed):
         found = read_text(tmp_path, transcript.prompt("Now there", cwd="/work/other").text)[0]
-        assert [event.payload.repository for event in found[-2:]] == [repository, None]
+        named = {(event.payload.cwd, event.payload.repository) for event in found if event.payload.repository}
+        assert named == ({("/work/app", repository)} if repository else set())
+
+
+def test_a_fetch_from_another_remote_does_not_name_the_repository(tmp_path):
+    fetched = bash("git fetch upstream", "From github.com:them/app\n   1a2b..3c4d  main -> upstream/main")
+    assert {event.payload.repository for event in read_text(tmp_path, Transcript().turn(fetched).text)[0]} == {None}
 
 
 @pytest.mark.parametrize("call_id", ["call_0", "functions.run_command:0"])
@@ -216,6 +225,15 @@ def test_gemini_plan_mode_compaction_and_a_folder_known_by_its_hash(machine):
         ("explore", "ok"), ("free", "cancelled"),
     ]  # fmt: skip
     assert (machine.sql(STOPS), machine.value(COMPACTIONS)) == ([("All done.", 100)], 1)
+
+
+def test_a_gemini_chat_that_names_no_path_has_the_folder_of_another_with_its_hash(machine):
+    header, *messages = made.gemini(hashlib.sha256(made.FOLDER.encode()).hexdigest())
+    machine.write("chats/b.jsonl", made.as_lines([header, *messages]))
+    machine.write("chats/a.jsonl", made.as_lines([header | {"sessionId": "g2"}, messages[0] | {"content": "Hi"}]))
+    machine.write("chats/0.json", '{"projectHash": "' + header["projectHash"] + '", "cut short')
+    machine.run("import", "chats")
+    assert sorted(machine.sql(SESSIONS)) == [(name, "gemini", made.FOLDER, 1) for name in ("g1", "g2")]
 
 
 @pytest.mark.parametrize("per_response_tokens", [True, False])

@@ -36,7 +36,7 @@ def _opened(path: Path, buffer_size: int = 1 << 17) -> Iterator[IO[bytes] | io.B
                 yield gzip.GzipFile(fileobj=file)
             elif magic == b"\xfd7zXZ\0":
                 yield lzma.LZMAFile(file)  # noqa: SIM115 - it holds only the file above
-            elif magic.startswith(zstandard.FRAME_HEADER):
+            elif magic.startswith(zstandard.FRAME_HEADER) or magic[1:4] == b"*M\x18":  # pzstd's first frame
                 yield io.BufferedReader(zstandard.open(file))
             else:
                 yield file

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from kibitzer.sources.redact import well_formed
 Raw = dict[str, Any]
 Environment = Mapping[str, str]
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PLAUSIBLE_YEARS = range(1971, 3000)
 
 
 def user_home(environment: Environment) -> Path:
@@ -34,6 +37,24 @@ def count(raw: Mapping[str, Any], key: str) -> int:
         return msgspec.convert(raw.get(key) or 0, int, strict=False)
     except ValueError:
         return 0
+
+
+def parse_time(timestamp: object) -> datetime | None:
+    """From ISO 8601, or from milliseconds since 1970."""
+    try:
+        if isinstance(timestamp, str):
+            at = datetime.fromisoformat(timestamp.strip().upper())
+        elif isinstance(timestamp, int | float):
+            at = EPOCH + timedelta(milliseconds=timestamp)
+        else:
+            return None
+    except (ValueError, OverflowError):
+        return None
+    if at.year not in _PLAUSIBLE_YEARS:
+        return None
+    if at.tzinfo is UTC:
+        return at
+    return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
 
 
 def tables(given: object) -> list[Raw]:

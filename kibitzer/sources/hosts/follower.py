@@ -76,9 +76,8 @@ class Follower(Recorder):
 
     def context_tokens(self, latest: Usage, turn: str | None) -> int | None:
         """Those of a turn's own response, if that has been written."""
-        return self._context_tokens(self.session_id, turn or "") or self._context_tokens(
-            self.session_id, latest.message_id
-        )
+        own = self.responses.context_tokens(self.session_id, turn or "")
+        return own or self.responses.context_tokens(self.session_id, latest.message_id)
 
     def records(self, path: Path, decoder: "msgspec.json.Decoder[Record]") -> Iterator[Record]:
         """Never ends. At the end of the file it is "full", so that the reader pauses on a blank line."""
@@ -110,15 +109,15 @@ class Follower(Recorder):
         if self._lacks_context:  # the response's first lines may have been skipped, and its id would then be wrong
             self._lacks_context = False
             return
-        earlier = self._usage.get(key := (self.session_id, message_id))
+        earlier = self.responses.rows.get(key := (self.session_id, message_id))
         earlier = earlier and msgspec.structs.replace(earlier)
         super().usage(message_id, model_name, *tokens, one_hour=one_hour)
-        if (row := self._usage[key]) != earlier:
+        if (row := self.responses.rows[key]) != earlier:
             self._changed[row.turn_id] = row
         if not earlier and row.context_tokens and not self._is_side_request(message_id):
             self.latest[self.agent_id] = row
-        if len(self._usage) > _KEPT:
-            self.context_sizes.pop(self._usage.pop(next(iter(self._usage))).message_id, None)
+        for old in self.responses.drain(_KEPT):
+            self.responses.context_sizes.pop(old.message_id, None)
 
     def _is_side_request(self, message_id: str) -> bool:
         """Readers name an advisor's request after the response that made it, and a session's totals as such."""
@@ -155,9 +154,6 @@ class Follower(Recorder):
 
     def reply(self, message_id: str, text: str, is_final: bool = False) -> None:
         self.replies[self.agent_id] = text
-
-    def stop(self, message_id: str, reply: str, background_jobs: int | None = None) -> None:
-        self.reply(message_id, reply)
 
     def note(self, event_name: str, key: str = "", timed: bool = True, **fields: Any) -> None:
         if event_name == events.COMPACTION and self._is_new(key, f"{self.line_id} {self.at}" if timed else ""):

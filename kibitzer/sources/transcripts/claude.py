@@ -1,6 +1,7 @@
 """Claude Code's transcripts. Only the fields named here are parsed, which is most of the speed."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from msgspec import Struct
 from kibitzer.errors import KibitzerError
 from kibitzer.sources import events, jobs
 from kibitzer.sources.documents import read_document
-from kibitzer.sources.events import Workspace
+from kibitzer.sources.events import Call, Workspace
 from kibitzer.sources.raw import UUID, Environment, first_value, text, user_home
 from kibitzer.sources.transcripts.recorder import Recorder
 from kibitzer.sources.trim import response_text
@@ -20,11 +21,6 @@ _MESSAGE = re.compile(
     rb'"type"\s*:\s*"(?:user|assistant|progress|summary|attachment|queue-operation|file-history-snapshot)"'
 )
 _LOG_SIGN = re.compile(rb'"_audit_timestamp"|"parent_tool_use_id"\s*:|"subtype"\s*:\s*"init"')
-_PUSHED = re.compile(r"(?m)^To (\S{1,400})$")
-_REMOTE = re.compile(
-    r"(?:\w+://)?(?:[^@/]{1,200}@)?(?P<server>\w[\w.-]{0,100})(?::\d+)?[:/]"
-    r"(?P<owner>\w[\w./-]{0,200})/(?P<name>[\w.-]{1,100}?)(?:\.git)?"
-)
 _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "Caveat: The messages below")
 _MACHINE_SOURCES = ("system", "loop_wakeup", "schedule_wakeup")
 _MODE_AFTER = {"ExitPlanMode": "default", "EnterPlanMode": "plan"}
@@ -110,6 +106,7 @@ class _Line(Struct, rename="camel", gc=False):
     pr_url: str | None = None
     prompt_source: str | None = None
     origin: _Origin | str | None = None
+    content: Any = None
     message: _Message | str | None = None
     data: _Progress | str | None = None
     attachment: _Attachment | None = None
@@ -153,6 +150,7 @@ def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
         reader.take(line)
         if recorder.is_full:
             yield
+    reader.finish()
 
 
 class _Reader:
@@ -163,6 +161,7 @@ class _Reader:
         self._started: set[tuple[str, str | None]] = set()
         self._mode_calls: dict[str, str] = {}
         self._mcp_tools: set[str] = set()
+        self._queued: deque[Call] = deque(maxlen=200)
         self._last_tokens: tuple[str, _Tokens] | None = None
         if self._own_agent:
             try:
@@ -187,16 +186,21 @@ class _Reader:
         elif line.type == "call-started" and line.tool_use_id:
             recorder.set_time(line.timestamp)
             recorder.began(line.tool_use_id)
+        elif line.type == "queue-operation" and isinstance(line.content, str):
+            self._queued += jobs.notified(line.content)
         elif line.pr_url:
-            self._note_remote(line.pr_url.partition("/pull/")[0])
+            recorder.note_remote(line.pr_url.partition("/pull/")[0])
+
+    def finish(self) -> None:
+        """A notice that stayed in the queue counts last, since a poll would also have given the job's output."""
+        self._recorder.late(list(self._queued))
 
     def _take_entry(self, line: _Line, entry: _Line, agent_id: str | None) -> None:
         """`entry` is the line itself, or the subagent's line that it reports."""
         recorder = self._recorder
         recorder.session_id = (line.session_id or recorder.session_id)[:200]
         recorder.agent_id, recorder.line_id = agent_id, entry.uuid
-        if line.cwd and line.cwd != recorder.cwd:
-            recorder.cwd, recorder.repository = line.cwd, None
+        recorder.cwd = line.cwd or recorder.cwd
         recorder.git_branch = line.git_branch or recorder.git_branch
         recorder.set_time(entry.timestamp or line.timestamp)
         thread = recorder.session_id, agent_id
@@ -214,12 +218,6 @@ class _Reader:
             recorder.note(events.COMPACTION)
         elif entry.subtype in _AFTER_A_STOP:
             recorder.end_reply(handed_back=True)
-
-    def _note_remote(self, address: str) -> None:
-        """Agents also push to other repositories, so only one that is named like the working folder counts."""
-        found = _REMOTE.fullmatch(address)
-        if found and found["name"].lower() in re.split(r"[/\\]", (self._recorder.cwd or "").lower()):
-            self._recorder.repository = f"https://{found['server']}/{found['owner']}/{found['name']}"
 
     def _agent(self, line: _Line) -> str | None:
         if named := line.agent_id or self._own_agent:
@@ -284,7 +282,7 @@ class _Reader:
                 self._tokens(f"{message_id}/{request.type}/{number}", request.model or model_name, request)
             elif len(requests) > 1:
                 fresh, _, written, read = (each or 0 for each in msgspec.structs.astuple(request)[:4])
-                self._recorder.context_sizes[message_id] = min(max(fresh + written + read, 0), 2**31 - 1)
+                self._recorder.responses.context_sizes[message_id] = min(max(fresh + written + read, 0), 2**31 - 1)
 
     def _user(self, line: _Line, message: _Message) -> None:
         recorder = self._recorder
@@ -292,10 +290,7 @@ class _Reader:
         for block in blocks:
             if block.tool_use_id:
                 has_results = True
-                result = _text(block.content)
-                if " -> " in result[-500:] and (pushed := _PUSHED.search(result[-2000:])):
-                    self._note_remote(pushed[1])
-                recorder.result(block.tool_use_id, result, bool(block.is_error))
+                recorder.result(block.tool_use_id, _text(block.content), bool(block.is_error))
                 if block.tool_use_id in self._mode_calls and not block.is_error:
                     recorder.permission_mode = self._mode_calls[block.tool_use_id]
         if has_results or line.is_compact_summary:

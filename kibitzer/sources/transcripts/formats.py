@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from kibitzer.sources import lines
-from kibitzer.sources.raw import Environment, first_value
+from kibitzer.sources.raw import Environment, first_value, parse_time
 from kibitzer.sources.transcripts import claude, codex, copilot, gemini, opencode, pi
-from kibitzer.sources.transcripts.recorder import Recorder, parse_time
+from kibitzer.sources.transcripts.recorder import Recorder
 
 
 class Format(Protocol):

@@ -3,10 +3,13 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 
 from kibitzer import files
+from kibitzer.errors import KibitzerError
 from kibitzer.sources import events, lines
 from kibitzer.sources.raw import UUID, Environment, Raw, count, first_value, lookup, tables, text, user_home
 from kibitzer.sources.transcripts.recorder import Recorder
@@ -70,32 +73,24 @@ def read_result(name: str, result: str, failed: bool) -> Result:
 
 def read_transcript(path: Path, recorder: Recorder) -> Iterator[None]:
     reader = _Reader(recorder)
-    markers = [folder / ".project_root" for folder in path.parents[1:3]]
-    recorder.cwd = next((files.read_text(each).strip() for each in markers if each.is_file()), recorder.cwd)
+    recorder.cwd = _marked_folder(path) or recorder.cwd or _hashed_folder(path.parent, _project_hash(path))
+    for message in _messages(path, recorder):
+        reader.take(message)
+        if recorder.is_full:
+            yield
+
+
+def _messages(path: Path, recorder: Recorder) -> Iterator[Raw]:
     is_document = not re.match(rb"[^{]*\{[^\n]*\}\s*\n", lines.start_of(path, 16_000))
-    read = lines.document(path, lines.ANY_TABLE) if is_document else recorder.records(path, lines.ANY_TABLE)
-    for record in read:
-        messages = [record, *tables(record.get("messages"))]
-        reader.find_folder(messages)
-        for message in messages:
-            reader.take(message)
-            if recorder.is_full:
-                yield
+    for record in lines.document(path, lines.ANY_TABLE) if is_document else recorder.records(path, lines.ANY_TABLE):
+        yield from (record, *tables(record.get("messages")))
 
 
 class _Reader:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._project_hash: str | None = None
         self._compacted_at: datetime | None = None
         self._prompts: set[int] = set()
-
-    def find_folder(self, messages: list[Raw]) -> None:
-        """Away from its `.project_root`, a file names its folder only by a hash. Try the paths that it mentions."""
-        self._project_hash = self._project_hash or text(messages[0], "projectHash")
-        if self._project_hash and not self._recorder.cwd:
-            folders = (folder for message in messages for folder in _mentioned_folders(message))
-            self._recorder.cwd = next((each for each in folders if _hash(each) == self._project_hash), None)
 
     def take(self, message: Raw) -> None:
         recorder = self._recorder
@@ -158,6 +153,26 @@ class _Reader:
 
 def _is_summary(prompt: str) -> bool:
     return "<state_snapshot>" in prompt and prompt.rstrip("`\n ").endswith("</state_snapshot>")
+
+
+def _marked_folder(path: Path) -> str | None:
+    markers = [folder / ".project_root" for folder in path.parents[1:3]]
+    return next((files.read_text(each).strip() for each in markers if each.is_file()), None)
+
+
+def _project_hash(path: Path) -> str | None:
+    return first_value(lines.start_of(path, 16_000), "projectHash")
+
+
+@lru_cache(maxsize=100)
+def _hashed_folder(chats: Path, project_hash: str | None) -> str | None:
+    """Without a `.project_root` there is only a hash. Try the paths that are mentioned in any chat with that hash."""
+    for path in sorted(filter(Path.is_file, chats.iterdir())) if project_hash else ():
+        with suppress(OSError, KibitzerError):  # import reports such a file when it comes to it
+            for message in _messages(path, Recorder()) if _project_hash(path) == project_hash else ():
+                if found := next((each for each in _mentioned_folders(message) if _hash(each) == project_hash), None):
+                    return found
+    return None
 
 
 def _mentioned_folders(message: Raw) -> Iterator[str]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,11 @@ from kibitzer.sources import events, jobs, lines
 from kibitzer.sources.events import Call, Event, Payload, Usage, Workspace
 from kibitzer.sources.lines import Record, Skipped
 from kibitzer.sources.outcomes import NO_RESULT
+from kibitzer.sources.raw import EPOCH, parse_time
+from kibitzer.sources.transcripts.responses import Responses, raise_counts
 from kibitzer.sources.transcripts.results import Result
 from kibitzer.sources.trim import prompt_excerpt, reply_excerpt, trim_call
+from kibitzer.sources.workspace.remotes import remote_in, repository_if_own
 
 # Events are held back this long, since results come out of order. It bounds memory on a huge transcript.
 _HELD_EVENTS = 4000
@@ -25,33 +28,14 @@ _HELD_EARLY_RESULTS = 200
 _PROMPT_KEY_CHARS = 500
 _TICK = timedelta(microseconds=1)
 _MILLISECOND = timedelta(milliseconds=1)
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_PLAUSIBLE_YEARS = range(1971, 3000)
-UNIQUE_ID_CHARS = 16
+_UNIQUE_ID_CHARS = 16
+_ASKS_A_REMOTE = re.compile(r"git (?:push|pull|fetch|remote|config)")
 _COUNTER = re.compile(r"[A-Za-z_.:-]{1,80}[_.:-]0*\d{1,4}")
 
 
-def is_unique(host_id: str) -> bool:
+def _is_unique(host_id: str) -> bool:
     """Short ids and counters, as proxies and local models make them, repeat from one session to the next."""
-    return len(host_id) >= UNIQUE_ID_CHARS and not (host_id[-1].isdigit() and _COUNTER.fullmatch(host_id))
-
-
-def parse_time(timestamp: object) -> datetime | None:
-    """From ISO 8601, or from milliseconds since 1970."""
-    try:
-        if isinstance(timestamp, str):
-            at = datetime.fromisoformat(timestamp.strip().upper())
-        elif isinstance(timestamp, int | float):
-            at = _EPOCH + timestamp * _MILLISECOND
-        else:
-            return None
-    except (ValueError, OverflowError):
-        return None
-    if at.year not in _PLAUSIBLE_YEARS:
-        return None
-    if at.tzinfo is UTC:
-        return at
-    return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+    return len(host_id) >= _UNIQUE_ID_CHARS and not (host_id[-1].isdigit() and _COUNTER.fullmatch(host_id))
 
 
 class _OpenCall(msgspec.Struct, gc=False):
@@ -80,20 +64,18 @@ class Recorder:
     git_branch: str | None = None
     repository: str | None = None
     line_id: str | None = None
-    at: datetime = _EPOCH
+    at: datetime = EPOCH
     workspace: Workspace | None = None  # goes with the next event
     skipped: Skipped = field(default_factory=Counter)
     found: int = 0  # prompts, responses and calls, repeated ones included
     agents_with_files: frozenset[str] = frozenset()
     # The kind of each subagent, by its id or else by the start of its prompt.
     agent_types: dict[str, str] = field(default_factory=dict)
-    # The context size of each response whose tokens are the sum of several requests.
-    context_sizes: dict[str, int] = field(default_factory=dict)
+    responses: Responses = field(default_factory=Responses)
 
     _has_clock: bool = False
     _prompt: str | None = None
     _events: list[Event] = field(default_factory=list)
-    _usage: dict[tuple[str, str], Usage] = field(default_factory=dict)
     _turns: dict[tuple[str, str | None, str], Event] = field(default_factory=dict)
     _open: dict[tuple[str, str], _OpenCall] = field(default_factory=dict)
     _early: dict[tuple[str, str], Result] = field(default_factory=dict)
@@ -160,13 +142,13 @@ class Recorder:
         reply = self._replies.pop((self.session_id, self.agent_id), None)
         if not reply or not (handed_back or reply.is_final):
             return
-        is_timed = len(reply.message_id) < UNIQUE_ID_CHARS
+        is_timed = len(reply.message_id) < _UNIQUE_ID_CHARS
         # A subagent's file may begin with a copy of its parent's.
         if is_timed or self._is_new(self.session_id, events.STOP, reply.message_id):
             now = self.at, self.line_id, self.cwd, self.repository
             self.at, self.line_id, self.cwd, self.repository = reply.position
             name = events.SUBAGENT_STOP if self.agent_id else events.STOP
-            tokens = self._context_tokens(self.session_id, reply.message_id)
+            tokens = self.responses.context_tokens(self.session_id, reply.message_id)
             self.note(name, reply.message_id, is_timed, reply=reply_excerpt(reply.text) or None, context_tokens=tokens)
             self.at, self.line_id, self.cwd, self.repository = now
 
@@ -181,6 +163,11 @@ class Recorder:
             # Hosts compact before a request, so words that no call follows were the last of their turn.
             self.end_reply(handed_back=event_name == events.COMPACTION)
             self._add(event_id, event_name, Payload(**fields))
+
+    def note_remote(self, url: str, event: Event | None = None) -> None:
+        """An address that may be the repository's, for an event or else the latest."""
+        for payload in (each.payload for each in ([event] if event else self._events[-1:])):
+            payload.repository = payload.repository or repository_if_own(url, payload.cwd)
 
     def late(self, results: list[Call]) -> None:
         """The host itself, and no call, tells how background jobs ended."""
@@ -265,31 +252,23 @@ class Recorder:
         event.received_at = max(event.received_at, self.at)
         trim_call(call, opened.arguments, text)
         jobs.recognise(call, text)
+        if _ASKS_A_REMOTE.search(str(call.tool_input.get("command", ""))) and (url := remote_in(text)):
+            self.note_remote(url, event)
         if call.job or call.late_results:
             self._jobs[event.session_id].follow(call)
 
     def usage(self, message_id: str, model_name: str | None, *tokens: int | None, one_hour: int | None = None) -> None:
         """Input, output, cache write and cache read. A response repeats them, growing, on each of its lines."""
-        counts = [int(count) if count and 0 < count < 2**40 else 0 for count in tokens]
-        row = self._usage.get(key := (self.session_id, message_id))
+        row = self.responses.rows.get(key := (self.session_id, message_id))
         if row is None:
             self._count()
-            turn_id = self._global_id(message_id)
-            row = self._usage[key] = Usage(turn_id, self.session_id, self.agent_id, message_id, model_name, self.at)
-        else:
-            known = row.input_tokens, row.output_tokens, row.cache_write_tokens, row.cache_read_tokens
-            counts = list(map(max, counts, known))
-        row.input_tokens, row.output_tokens, row.cache_write_tokens, row.cache_read_tokens = counts
-        if one_hour is not None:
-            row.cache_write_1h_tokens = min(max(row.cache_write_1h_tokens or 0, int(one_hour)), row.cache_write_tokens)
-
-    def _context_tokens(self, session_id: str, message_id: str) -> int | None:
-        row = self._usage.get((session_id, message_id))
-        return self.context_sizes.get(message_id) or (row and row.context_tokens) or None
+            row = Usage(self._global_id(message_id), self.session_id, self.agent_id, message_id, model_name, self.at)
+            self.responses.rows[key] = row
+        raise_counts(row, tokens, one_hour)
 
     @property
     def is_full(self) -> bool:
-        return len(self._events) > 2 * _HELD_EVENTS or len(self._usage) > 2 * _HELD_EVENTS
+        return len(self._events) > 2 * _HELD_EVENTS or len(self.responses.rows) > 2 * _HELD_EVENTS
 
     def drain(self, everything: bool) -> tuple[list[Event], list[Usage]]:
         """Events in the order they happened. Within a thread the file's order wins over its clock."""
@@ -306,9 +285,8 @@ class Recorder:
         closed = set(map(id, drained))
         for key in [key for key, opened in self._open.items() if id(opened.event) in closed]:
             _give_up(self._open.pop(key))
-        usage = [self._usage.pop(key) for key in list(self._usage)[: max(len(self._usage) - kept, 0)]]
         drained.sort(key=lambda event: (event.received_at, event.event_id))
-        return drained, usage
+        return drained, self.responses.drain(kept)
 
     def _close(self, event: Event) -> None:
         payload = event.payload
@@ -317,7 +295,7 @@ class Recorder:
             payload.agent_type = self.agent_types.get(event.agent_id or "", by_prompt)
         elif event.event_name == events.BATCH and payload.message_id is not None:
             del self._turns[event.session_id, event.agent_id, payload.message_id]
-            payload.context_tokens = self._context_tokens(event.session_id, payload.message_id)
+            payload.context_tokens = self.responses.context_tokens(event.session_id, payload.message_id)
 
     def _add(self, event_id: str, event_name: str, payload: Payload) -> Event:
         payload.cwd, payload.git_branch, payload.repository = self.cwd, self.git_branch, self.repository
@@ -338,10 +316,10 @@ class Recorder:
         return is_new
 
     def _call_key(self, call_id: str) -> tuple[str, str]:
-        return self.session_id, call_id if is_unique(call_id) else f"{self.agent_id} {call_id}"
+        return self.session_id, call_id if _is_unique(call_id) else f"{self.agent_id} {call_id}"
 
     def _global_id(self, message_id: str) -> str:
-        return digest(message_id) if len(message_id) >= UNIQUE_ID_CHARS else self._local_id(message_id)
+        return digest(message_id) if len(message_id) >= _UNIQUE_ID_CHARS else self._local_id(message_id)
 
     def _local_id(self, host_id: str, content: object = None) -> str:
         """For an id that other sessions use too. Converters write whole seconds, which may coincide as well."""

@@ -1,9 +1,11 @@
 """A repository's name, which is the same in all its clones: `github.com/owner/name`, or a path."""
 
+import posixpath
 import re
 from pathlib import Path
 
 from kibitzer import files
+from kibitzer.bundle import vocabulary
 from kibitzer.sources.paths import absolute, with_slashes
 from kibitzer.sources.workspace.project import git_folder, main_checkout
 
@@ -28,6 +30,19 @@ def repository_name(url: str) -> str:
     elif url.count("/") == 1 and "." not in url.partition("/")[0]:
         url = f"github.com/{url}"  # as Copilot and `gh` write it
     return url.rstrip("/").removesuffix(".git")
+
+
+def remote_in(output: str) -> str | None:
+    """The address that a git command's output gives for the repository."""
+    found = re.search(vocabulary("outcomes")["output"]["remote"], output[-2000:])
+    return found[found.lastindex or 0] if found else None
+
+
+def repository_if_own(url: str, cwd: str | None) -> str | None:
+    """Agents also work on other repositories, so only one that is named like the working folder counts."""
+    name = repository_name(url)
+    is_own = posixpath.basename(name) in re.split(r"[/\\]", (cwd or "").lower())
+    return name if is_own and _URL.match(url) else None
 
 
 def repository_of(checkout: str) -> str | None:
