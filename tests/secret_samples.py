@@ -281,6 +281,8 @@ HARMLESS = r"""
     rg -n 'set_password(' src
     grep -rn access_token module2
     **Password:** must be longer
+    All tests pass: `pytest`
+    for id in PRRT_kwDOab4enM6Er0PW PRRT_kwDOab4enM6Er0Qx; do resolve $id; done
     redis-cli keys 'session:*'
     jq '.token' response.json
     sed -i 's/getToken/fetchToken/g' src/api.ts

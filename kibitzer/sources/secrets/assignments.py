@@ -53,14 +53,15 @@ def _is_assigned(found: re.Match[str], name: str, before: str) -> bool:
         return name.isupper() or name[0] == "-" or "fill(" in before or not is_plain(found[found.lastgroup or 0])
     if found["sign"] == ":" and found.lastgroup == "bare":  # or else it is test:auth:unit, or auth.py:12
         return _is_windows_option(name, before) or not (before.endswith((":", "/")) or is_plain(found["bare"]))
-    return name not in ("PASS", "Pass") or found["sign"] == "="  # or else it is a test's result
+    is_verb = name in ("PASS", "Pass") or (name == "pass" and "`" in found[0])
+    return not is_verb or found["sign"] == "="  # or else it is a test's result
 
 
 def _is_key_after_its_name(name: str, word: str) -> bool:
     """As in `ngrok authtoken X`. Sentences, where the name is a word such as "token", have rules of their own."""
     is_compound = "_" in name or name.lower().endswith(("authtoken", "apikey"))
     is_odd = bool(_ONE_TOKEN.fullmatch(word)) and not is_plain(word)
-    return is_compound and is_odd and what_it_holds(name) >= Holds.TOKEN
+    return is_compound and is_odd and is_plain(name) and what_it_holds(name) >= Holds.TOKEN
 
 
 def _is_windows_option(name: str, before: str) -> bool:
