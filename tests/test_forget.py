@@ -118,6 +118,16 @@ def test_a_project_is_forgotten_before_its_first_import_in_every_clone_and_workt
     assert MARKER not in stored_text(machine)
 
 
+def test_a_windows_project_is_forgotten_in_any_letter_case(machine):
+    worked(machine, "stored", r"C:\Code\Shop")
+    machine.run("import")
+    worked(machine, "unseen", r"C:\Code\SHOP", day=2)
+    worked(machine, "other", r"C:\Code\Lib", day=3)
+    machine.run("forget", "--project", r"c:\code\shop", "--yes")
+    machine.run("import")
+    assert stored_sessions(machine) == ["other"]
+
+
 def test_the_subfolders_of_a_deleted_project_go_with_it(machine):
     for name in ("app", "app/src", "apple"):
         worked(machine, name.replace("/", "-"), f"/home/ann/{name}")

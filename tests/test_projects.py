@@ -154,6 +154,12 @@ def test_a_folder_that_held_two_repositories_does_not_join_them_but_a_change_of_
     assert known(tmp_path, shop=shop, moved=moved, both=clone("/a/w", "us/shop", "new/shop")) == ["shop moved both"]
 
 
+def test_a_checkout_whose_git_folder_is_elsewhere_is_a_project(tmp_path):
+    git(tmp_path, "init", "-q", "--separate-git-dir", "kept.git", "shop")
+    (tmp_path / "shop/src").mkdir()
+    assert find_place(str(tmp_path / "shop/src")) == (str(tmp_path / "shop"),) * 2
+
+
 def test_windows_folders_are_one_in_any_letter_case(tmp_path):
     assert known(tmp_path, one="C:\\Code\\Shop", other="c:\\code\\shop") == ["one other"]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kibitzer import tables
+from kibitzer.sources.paths import is_on_a_drive
 from kibitzer.sources.workspace.project import is_folder, is_home_or_above
 from kibitzer.sources.workspace.projects import Projects
 from kibitzer.tables import Connection
@@ -21,7 +22,8 @@ class Ban(NamedTuple):
 def names_of(projects: Projects, folder: str) -> Iterator[str]:
     """All that a folder's project goes by, whichever clone or worktree a transcript was made in."""
     project = projects.of(folder)
-    yield from projects.folders_of(project)
+    for path in projects.folders_of(project):
+        yield from {path, path.lower()} if is_on_a_drive(path) else {path}  # Windows ignores letter case
     yield from projects.repositories(project)
 
 

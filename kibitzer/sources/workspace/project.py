@@ -57,15 +57,24 @@ def git_folder(root: Path) -> Path | None:
         if marker.is_dir():
             return marker
         own = root / marker.read_text(errors="replace").removeprefix("gitdir:").strip()
-        # A submodule has no commondir, and belongs to the repository around it.
-        return (own / (own / "commondir").read_text(errors="replace").strip()).resolve()
+        if (own / "commondir").exists():
+            return (own / (own / "commondir").read_text(errors="replace").strip()).resolve()
+        # A submodule belongs to the repository around it. Any other was made with --separate-git-dir.
+        return own.resolve() if "modules" not in own.parts and (own / "HEAD").exists() else None
     except (OSError, ValueError):
         return None
 
 
 def main_checkout(root: Path) -> Path | None:
     shared = git_folder(root)
-    return shared and (shared.parent if shared.name in (".git", ".bare") else shared)
+    if not shared or shared.name in (".git", ".bare"):
+        return shared and shared.parent
+    return shared if _is_linked_worktree(root) else root
+
+
+def _is_linked_worktree(root: Path) -> bool:
+    marker = root / ".git"
+    return marker.is_file() and "/worktrees/" in marker.read_text(errors="replace")
 
 
 def is_home_or_above(folder: str) -> bool:

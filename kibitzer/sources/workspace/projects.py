@@ -18,6 +18,7 @@ from msgspec import Struct
 from kibitzer import files
 from kibitzer.home import Home
 from kibitzer.sources.events import Payload
+from kibitzer.sources.paths import is_on_a_drive
 from kibitzer.sources.workspace.project import HOME, find_place, is_folder, is_home_or_above, main_checkout
 from kibitzer.sources.workspace.remotes import repository_of
 
@@ -212,7 +213,7 @@ def _links(folder: Folder) -> Iterator[str]:
     if folder.joined_to:
         yield folder.joined_to
     if not folder.is_apart:
-        if folder.path[1:3] == ":/":
+        if is_on_a_drive(folder.path):
             yield folder.path.lower()  # Windows ignores letter case
         yield from [folder.worktree_of] if folder.worktree_of else _repositories(folder)
 

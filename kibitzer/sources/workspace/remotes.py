@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kibitzer import files
 from kibitzer.bundle import vocabulary
-from kibitzer.sources.paths import absolute, with_slashes
+from kibitzer.sources.paths import absolute, is_on_a_drive, with_slashes
 from kibitzer.sources.workspace.project import git_folder, main_checkout
 
 _REMOTE = re.compile(r'(?im)^[ \t]*\[remote[ \t]+"([^"\n]*)"\][^\[]*?^[ \t]*url[ \t]*=[ \t]*"?([^"\r\n]+)')
@@ -19,7 +19,7 @@ _MAX_LOCAL_CLONES = 5
 def repository_name(url: str) -> str:
     """Without the scheme, credentials, port and letter case, in which two clones may differ."""
     url = with_slashes(url.strip().removeprefix("file://"))
-    if url.startswith("/") or url[1:3] == ":/":
+    if url.startswith("/") or is_on_a_drive(url):
         return url.rstrip("/").removesuffix("/.git")
     url = url.lower()
     if found := _URL.match(url):
