@@ -83,10 +83,7 @@ class Follower(Recorder):
         """Never ends. At the end of the file it is "full", so that the reader pauses on a blank line."""
         while True:
             for line in self._new_lines():
-                try:
-                    yield decoder.decode(line)
-                except (ValueError, RecursionError):
-                    yield from lines.salvaged(line, decoder, self.skipped)
+                yield from lines.decoded(line, decoder, self.skipped)
             self._is_at_end = True
             yield decoder.decode(b"{}")
 

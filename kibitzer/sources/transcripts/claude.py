@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from kibitzer.bundle import vocabulary
 from kibitzer.errors import KibitzerError
 from kibitzer.sources import events, jobs
 from kibitzer.sources.documents import read_document
@@ -23,7 +24,6 @@ _MESSAGE = re.compile(
 _LOG_SIGN = re.compile(rb'"_audit_timestamp"|"parent_tool_use_id"\s*:|"subtype"\s*:\s*"init"')
 _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "Caveat: The messages below")
 _MACHINE_SOURCES = ("system", "loop_wakeup", "schedule_wakeup")
-_MODE_AFTER = {"ExitPlanMode": "default", "EnterPlanMode": "plan"}
 _MODE_FROM_ATTACHMENT = {"plan_mode": "plan", "plan_mode_exit": "default"}
 _USED_ATTACHMENTS = frozenset({"queued_command", "deferred_tools_delta", *_MODE_FROM_ATTACHMENT})
 # The client writes these once the agent has handed back.
@@ -255,8 +255,8 @@ class _Reader:
             if block.type == "tool_use" and block.id:
                 arguments = {} if block.input is None else block.input
                 recorder.call(message_id, model_name, block.id, block.name, arguments)
-                if block.name in _MODE_AFTER and not recorder.agent_id:
-                    self._mode_calls[block.id] = _MODE_AFTER[block.name]
+                if (mode := vocabulary("situation")["mode_after"].get(block.name)) and not recorder.agent_id:
+                    self._mode_calls[block.id] = mode
                 elif isinstance(arguments, dict) and isinstance(kind := arguments.get("subagent_type"), str):
                     recorder.expect_agent(str(arguments.get("prompt")), kind)
         if message.model == "<synthetic>":  # the client's own words, such as an API error

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from kibitzer import files
+from kibitzer.bundle import vocabulary
 from kibitzer.errors import KibitzerError
 from kibitzer.sources import events, lines
 from kibitzer.sources.raw import UUID, Environment, Raw, count, first_value, lookup, tables, text, user_home
@@ -23,7 +24,6 @@ _FRAMING = re.compile(
 )
 _SIGNAL = re.compile(r"(?m)^Signal: (?:[1-9]\d?|SIG\w+)$")
 _MACHINE_PROMPTS = ("System: ", "[System: ")
-_MODE_AFTER = {"enter_plan_mode": "plan", "exit_plan_mode": "default"}
 _PATH = re.compile(r"(?<![\w/.~])(?:/|[A-Za-z]:\\)[^\n:]{1,200}")
 
 
@@ -54,7 +54,8 @@ def common_tool_name(name: str) -> str:
 
 def mode_after(name: str, result: Result) -> str | None:
     """The permission mode that a call switched to, if it did."""
-    return None if result.is_error or "Plan rejected" in result.text[:100] else _MODE_AFTER.get(name)
+    mode: str | None = vocabulary("situation")["mode_after"].get(name)
+    return None if result.is_error or "Plan rejected" in result.text[:100] else mode
 
 
 def read_result(name: str, result: str, failed: bool) -> Result:

@@ -22,7 +22,6 @@ RESULTS = ("function_call_output", "custom_tool_call_output")
 _COMMAND_ITEMS = ("CommandExecution", "exec_command_end")
 _PATCH_ITEMS = ("FileChange", "patch_apply_end")
 _MCP_ITEMS = ("McpToolCall", "mcp_tool_call_end")
-ITEMS = (*_COMMAND_ITEMS, *_PATCH_ITEMS, *_MCP_ITEMS)
 
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell", "local_shell", "container.exec")
 _SHELLS = ("sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell", "cmd")
