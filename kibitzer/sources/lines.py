@@ -36,7 +36,7 @@ def _opened(path: Path, buffer_size: int = 1 << 17) -> Iterator[IO[bytes] | io.B
                 yield gzip.GzipFile(fileobj=file)
             elif magic == b"\xfd7zXZ\0":
                 yield lzma.LZMAFile(file)  # noqa: SIM115 - it holds only the file above
-            elif magic.startswith(zstandard.FRAME_HEADER):
+            elif magic.startswith(zstandard.FRAME_HEADER) or magic[1:4] == b"*M\x18":  # pzstd's first frame
                 yield io.BufferedReader(zstandard.open(file))
             else:
                 yield file
@@ -70,7 +70,7 @@ def decoded(content: bytes, decoder: "msgspec.json.Decoder[Record]", skipped: Sk
     try:
         return [decoder.decode(content)]
     except (ValueError, RecursionError):
-        return list(salvaged(content, decoder, skipped))
+        return list(_salvaged(content, decoder, skipped))
 
 
 def records(path: Path, decoder: "msgspec.json.Decoder[Record]", skipped: Skipped) -> Iterator[Record]:
@@ -84,10 +84,10 @@ def records(path: Path, decoder: "msgspec.json.Decoder[Record]", skipped: Skippe
             try:
                 yield decoder.decode(line)
             except (ValueError, RecursionError):
-                yield from salvaged(line, decoder, skipped)
+                yield from _salvaged(line, decoder, skipped)
 
 
-def salvaged(line: bytes, decoder: "msgspec.json.Decoder[Record]", skipped: Skipped) -> Iterator[Record]:
+def _salvaged(line: bytes, decoder: "msgspec.json.Decoder[Record]", skipped: Skipped) -> Iterator[Record]:
     """The standard library also takes lone surrogates, stray bytes and several objects on a line."""
     text = line.decode("utf-8-sig", errors="replace").rstrip()
     position = 0

@@ -1,10 +1,12 @@
 """A repository's name, which is the same in all its clones: `github.com/owner/name`, or a path."""
 
+import posixpath
 import re
 from pathlib import Path
 
 from kibitzer import files
-from kibitzer.sources.paths import absolute, with_slashes
+from kibitzer.bundle import vocabulary
+from kibitzer.sources.paths import absolute, is_on_a_drive, with_slashes
 from kibitzer.sources.workspace.project import git_folder, main_checkout
 
 _REMOTE = re.compile(r'(?im)^[ \t]*\[remote[ \t]+"([^"\n]*)"\][^\[]*?^[ \t]*url[ \t]*=[ \t]*"?([^"\r\n]+)')
@@ -17,7 +19,7 @@ _MAX_LOCAL_CLONES = 5
 def repository_name(url: str) -> str:
     """Without the scheme, credentials, port and letter case, in which two clones may differ."""
     url = with_slashes(url.strip().removeprefix("file://"))
-    if url.startswith("/") or url[1:3] == ":/":
+    if url.startswith("/") or is_on_a_drive(url):
         return url.rstrip("/").removesuffix("/.git")
     url = url.lower()
     if found := _URL.match(url):
@@ -28,6 +30,19 @@ def repository_name(url: str) -> str:
     elif url.count("/") == 1 and "." not in url.partition("/")[0]:
         url = f"github.com/{url}"  # as Copilot and `gh` write it
     return url.rstrip("/").removesuffix(".git")
+
+
+def remote_in(output: str) -> str | None:
+    """The address that a git command's output gives for the repository."""
+    found = re.search(vocabulary("outcomes")["output"]["remote"], output[-2000:])
+    return found[found.lastindex or 0] if found else None
+
+
+def repository_if_own(url: str, cwd: str | None) -> str | None:
+    """Agents also work on other repositories, so only one that is named like the working folder counts."""
+    name = repository_name(url)
+    is_own = posixpath.basename(name) in re.split(r"[/\\]", (cwd or "").lower())
+    return name if is_own and _URL.match(url) else None
 
 
 def repository_of(checkout: str) -> str | None:
