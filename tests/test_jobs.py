@@ -121,3 +121,11 @@ def test_a_check_that_the_shell_leaves_running_is_no_pass(machine):
     Transcript().turns(*map(bash, left + awaited)).save(machine)
     machine.run("import")
     assert [outcome for _, outcome, _ in machine.sql(CALLS)] == ["cancelled", "cancelled", "ok", "ok"]
+
+
+def test_a_secret_file_that_a_live_job_prints_is_not_journalled(machine):
+    output = "<status>completed</status>\n<exit_code>1</exit_code>\n<output>\nMAPS=marzipan\nError: no host\n</output>"
+    poll = {"tool_name": "TaskOutput", "tool_input": {"task_id": "b1"}, "tool_response": output}
+    machine.session().turns(bash("cat .env && make deploy", STARTED), poll)
+    assert machine.sql(CALLS)[0] == ("Bash", "error", True)
+    assert b"marzipan" not in machine.stored_bytes()

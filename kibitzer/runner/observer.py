@@ -45,6 +45,8 @@ class Observer:
         """Returns events that came before this one, and for which the host has no hook."""
         payload = request.event.payload
         unreported = self._add_transcript_facts(request, session)
+        for call in (payload, *payload.tool_calls):
+            session.timeline.jobs.remove_secrets(call)
         if payload.root:
             payload.git_branch = current_branch(payload.root)
             workspace = self._workspace(request, Path(payload.root), setup)

@@ -24,6 +24,7 @@ class Jobs(Struct):
     running: dict[str, Call] = {}
 
     def follow(self, call: Call) -> None:
+        self.remove_secrets(call)
         self.settle(call.late_results)
         if call.is_pending:
             self.start(call)
@@ -35,12 +36,18 @@ class Jobs(Struct):
         if len(self.running) > _MAX_RUNNING:
             del self.running[next(iter(self.running))]
 
+    def remove_secrets(self, poll: Call) -> None:
+        """Only the command that started a job shows whether its output is that of a secret file."""
+        for late in poll.late_results:
+            if command := self.running.get(late.job or ""):
+                for each in (late, poll):
+                    each.tool_response = without_printed_secrets(each.tool_response, command.tool_input)
+
     def settle(self, results: list[Call]) -> list[Call]:
         """Returns the commands that changed."""
         changed = []
         for late in results:
             if late.job and (command := self.running.get(late.job)):
-                late.tool_response = without_printed_secrets(late.tool_response, command.tool_input)
                 _amend(command, late)
                 changed.append(command)
                 if not command.is_pending:

@@ -171,7 +171,7 @@ class Recorder:
 
     def late(self, results: list[Call]) -> None:
         """The host itself, and no call, tells how background jobs ended."""
-        self._jobs[self.session_id].settle(results)
+        self._jobs[self.session_id].follow(Call(late_results=results))
 
     def call(
         self,
