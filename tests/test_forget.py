@@ -194,6 +194,7 @@ def test_forget_all_leaves_no_name_of_a_project(machine):
     machine.run("import")
     machine.run("forget", "--all", "--session", "live", code=2)
     shutil.rmtree(folder)
+    machine.write(machine.home.journals / "torn.jsonl", f'\n{{"type":"event","cwd":"{MARKER}')
     machine.run("forget", "--all", "--yes")
     machine.run("import")
     assert MARKER not in stored_text(machine)

@@ -126,6 +126,7 @@ def _remove_traces(home: Home) -> None:
         *home.lessons.glob(".log.json.*"),
         *home.lessons.glob("before-restore-*.json"),
         *home.cache.iterdir(),
+        *filter(journal.is_unreadable, home.journals.iterdir()),  # nothing says whose they are
         *home.data.glob("*.orphaned-wal"),
         *home.run.glob("*.duckdb*"),
         home.run / "spill",

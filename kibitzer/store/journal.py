@@ -64,6 +64,11 @@ def read(path: Path, offset: int = 0, limit: int | None = None) -> tuple[list[Re
     return records, offset, damaged
 
 
+def is_unreadable(path: Path) -> bool:
+    """It has text, and not one whole record."""
+    return not read(path, limit=3)[0] and path.stat().st_size > 0 and not read(path)[0]
+
+
 def beginning(path: Path) -> str:
     with path.open("rb") as file:
         return digest(file.read(100))
