@@ -80,3 +80,13 @@ def test_a_compaction_saves_until_the_real_one_and_has_a_cost(machine):
     assert row["dollars_at_stake"] == pytest.approx((10 * (250_000 - kept) - cost) / 1e6)
     assert (row["moment"], row["listener"]) == ("stop", "person")
     assert "250k tokens ($0.25)" in row["message"]
+
+
+def test_damaged_caches_stop_no_command_and_lose_no_price(machine):
+    for day in (1, 2):
+        sized(Transcript(f"s{day}", day=day, model=f"claude-opus-4-{4 + day}").turn(bash("ls")), 100_000).save(machine)
+        machine.run("audit")
+        for path in machine.home.cache.rglob("*.json"):
+            path.write_text('{"torn')
+    assert machine.value("SELECT count(dollars) FROM model_turns") == 2
+    assert "was damaged" in machine.doctor()

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from kibitzer import files
+from kibitzer import files, problems
 from kibitzer.config.settings import PRICE_KINDS, Settings
 from kibitzer.home import Home, digest
 
@@ -77,7 +77,10 @@ class Prices:
 
     def _read(self, model: str) -> bool:
         if model not in self._listed and self._path.exists():
-            self._listed |= msgspec.json.decode(self._path.read_bytes(), type=dict[str, list[Period]])
+            try:
+                self._listed |= msgspec.json.decode(self._path.read_bytes(), type=dict[str, list[Period]])
+            except ValueError as error:
+                problems.record(self._home, "prices", f"{self._path} was damaged, and is written again: {error}")
         return model in self._listed
 
     def rows(self, models: Iterable[str]) -> Iterator[dict[str, Any]]:
