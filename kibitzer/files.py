@@ -22,7 +22,7 @@ def stamp(path: Path | str) -> Stamp:
     """A value that changes whenever the file does."""
     try:
         status = os.stat(path)  # noqa: PTH116 - on the hook's path, and a third of pathlib's cost
-    except OSError:
+    except (OSError, ValueError):  # the second is for a name with a NUL
         return None
     return status.st_mtime_ns, status.st_size, status.st_ino
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from kibitzer import files
 from kibitzer.sources.raw import lookup
 
 _FILE_HEADER = re.compile(r"(?m)^\*\*\* (Update|Add|Delete) File: (.+)$")
@@ -43,7 +44,8 @@ def is_sure_to_fail(patch: str, cwd: str) -> bool:
     names = parts[2::3]
     for kind, name, body in zip(parts[1::3], names, parts[3::3], strict=True):
         path = Path(cwd, name.strip())
-        if kind == "Update" and names.count(name) == 1 and path.is_file() and path.stat().st_size < _MAX_CHECKED_BYTES:
+        found = files.stamp(path) if kind == "Update" and names.count(name) == 1 else None
+        if found and found[1] < _MAX_CHECKED_BYTES and path.is_file():
             # Codex also lets typographic dashes and quotes match plain ones, so only words are compared.
             present = {_words(line) for line in path.read_text(encoding="utf-8", errors="replace").split("\n")}
             if {_words(line[1:]) for line in body.split("\n") if line[:1] in ("-", " ")} - present - {""}:
