@@ -192,7 +192,7 @@ def test_an_export_without_text_has_what_costs_are_counted_from(machine):
 
 
 def test_an_export_of_0_1_0_is_read_and_added_to(machine):
-    shutil.unpack_archive(FIXTURES / "exports/0.1.0.tar.xz", machine.project / "out", filter="data")
+    shutil.unpack_archive(FIXTURES / "exports/0.1.0.tar.xz", machine.project / "out")
     query = "SELECT fix, (SELECT list(DISTINCT moment) FROM findings) AS moments FROM session_fixes"
     assert machine.rows("sql", query, "--from", "out") == [{"fix": "pip install pyyaml", "moments": ["after_turn"]}]
     before = commands_in(machine, "out")

@@ -12,7 +12,7 @@ IN_USE = STORES / "0.1.0-in-use.tar.xz"
 
 
 def unpack(machine, archive):
-    shutil.unpack_archive(archive, machine.state, filter="data")
+    shutil.unpack_archive(archive, machine.state)
     for journal in machine.home.journals.iterdir():
         journal.touch()  # as on the day of the upgrade
     return json.loads((machine.state / "expected.json").read_text())

@@ -27,7 +27,7 @@ from kibitzer.store.staging import Deriver
 TIME_LIMIT_SECONDS = 5
 _MAX_JOURNALS_KEPT = 5000
 _LONG_JOURNAL_BYTES = 1_500_000
-_PROJECT = re.compile(rb'"project":("(?:[^"\\]|\\.)*+")')
+_PROJECT = re.compile(rb'"project":("(?>(?:[^"\\]++|\\.)*)")')
 
 
 class _Learnt(msgspec.Struct):

@@ -16,7 +16,7 @@ _MAX_STEPS = 16
 _ONLY_PRINT = ("echo", "true", "printf", "write-output", "write-host")
 _CHECKS = frozenset({"test", "lint", "build", "check"})
 # A pipeline with its redirections, and the single `&` that may end it.
-_IN_BACKGROUND = re.compile(r"""((?:[^;&\n'"]|'[^']*+'|"[^"]*+"|(?<=>)&|&(?=>))++)(&(?!&))?""")
+_IN_BACKGROUND = re.compile(r"""((?>(?:[^;&\n'"]++|'[^']*+'|"[^"]*+"|(?<=>)&|&(?=>))+))(&(?!&))?""")
 
 
 def describe(row: ToolCall, all_steps: Sequence[Step], cwd: str | None, root: str | None) -> str | None:

@@ -12,7 +12,7 @@ from kibitzer.sources.secrets.files import written_spans
 from kibitzer.sources.secrets.words import MARK, is_plain, listed
 
 # A shell word. A quote that is followed by a space closes a text around the word, and opens none.
-_VALUE = r"""(?P<value>(?:"(?![\s;])[^"]*+"?|'(?![\s;])[^']*+'?|\\.|[^\s"'`;&|\\])++)"""
+_VALUE = r"""(?P<value>(?>(?:"(?![\s;])[^"]*+"?|'(?![\s;])[^']*+'?|\\.|[^\s"'`;&|\\]++)+))"""
 _VARIABLE = re.compile(rf"(?<![\w.-])(?P<name>-{{0,2}}[A-Za-z_][\w.-]*+)=(?![=>~]){_VALUE}")
 _OPTION = re.compile(rf"(?<!\S)(?P<name>--?[A-Za-z][\w-]*+) ++(?!-){_VALUE}")
 _SHORT_OPTION = re.compile(rf"(?<!\S)-[pP] *+(?!-){_VALUE}")

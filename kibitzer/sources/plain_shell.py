@@ -8,17 +8,17 @@ from kibitzer.sources.shell import SimpleCommand
 _MAX_CHARS = 2000
 _VARIABLE = r"\$(?:[\w?!]|\{\w++\})"
 _BARE = rf"(?:[\w./:@%+,*~=-]++|{_VARIABLE})"
-_WORD = rf"""(?:{_BARE}|'[^']*+'|"(?:[^"$`\\]++|\\.|{_VARIABLE})*+")++"""
+_WORD = rf"""(?>(?:{_BARE}|'[^']*+'|"(?>(?:[^"$`\\]++|\\.|{_VARIABLE})*)")+)"""
 _COMMAND = re.compile(
-    rf"""(?:[A-Za-z_]\w*+={_WORD}[;\n]\s*+)*+
-    (?P<text>(?:[A-Za-z_]\w*+={_WORD}\ ++)*+ (?P<words>[\w./][\w./-]*+(?:\ ++(?!\d++>){_WORD})*+))
-    (?P<redirections>(?:\ ++\d?>(?:&\d|>?\ ?{_BARE}++))*+) \ *+
+    rf"""(?>(?:[A-Za-z_]\w*+={_WORD}[;\n]\s*+)*)
+    (?P<text>(?>(?:[A-Za-z_]\w*+={_WORD}\ ++)*) (?P<words>[\w./][\w./-]*+(?>(?:\ ++(?!\d++>){_WORD})*)))
+    (?P<redirections>(?>(?:\ ++\d?>(?:&\d|>?\ ?(?>{_BARE}+)))*)) \ *+
     (?: (?P<pipe>\|)\ *+(?!\||\Z) | (?:&&|\|\|)\s*+(?!\Z) | [;\n]\s*+ | \Z )""",
     re.VERBOSE | re.ASCII,
 )
 _WORDS = re.compile(_WORD)
-_QUOTED = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)\"""")
-_TARGET = re.compile(rf" >>? ?({_BARE}++)")
+_QUOTED = re.compile(r"""'([^']*+)'|"((?>(?:[^"\\]++|\\.)*))\"""")
+_TARGET = re.compile(rf" >>? ?((?>{_BARE}+))")
 # The parser gives these a meaning of their own.
 _KEYWORDS = frozenset({
     "if", "then", "elif", "else", "fi", "for", "select", "while", "until", "do", "done", "case", "esac", "function",

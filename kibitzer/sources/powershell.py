@@ -5,12 +5,12 @@ import re
 from kibitzer.sources.shell import SimpleCommand
 
 _MAX_COMMANDS = 100
-_QUOTED = r"""@'\r?\n.*?(?:\n'@|\Z) | @"\r?\n.*?(?:\n"@|\Z) | '(?:[^']++|'')*+'? | "(?:[^"`]++|`.|"")*+"?"""
+_QUOTED = r"""@'\r?\n.*?(?:\n'@|\Z) | @"\r?\n.*?(?:\n"@|\Z) | '(?>(?:[^']++|'')*)'? | "(?>(?:[^"`]++|`.|"")*)"?"""
 _TOKEN = re.compile(
     rf"""(?sx) (?P<comment> <\#.*?(?:\#>|\Z) | \#[^\n]* | `\r?\n )
     | (?P<end> && | \|\| | [;|\n{{}}] | [$@]?\( | \) | & )
     | (?P<redirection> [1-6*]?>>?(?:&[12])? )
-    | (?P<word> (?: {_QUOTED} | `[^\r\n] | [^\s;|&{{}}()'"`>] )++ )"""
+    | (?P<word> (?>(?: {_QUOTED} | `[^\r\n] | [^\s;|&{{}}()'"`>]++ )+) )"""
 )
 _QUOTED_PART = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _KEYWORDS = frozenset({

@@ -22,10 +22,10 @@ _SETS_A_NAME = re.compile(
     r"(?:(?:config\w*|env|secrets?|vars|variables)[ :]set|\bset -\w+|setx|setenv|ENV|git config(?: --\w+)?) \S*$"
 )
 _EXPRESSION = re.compile(
-    r"[&*!]?[A-Za-z_]++(?:\d\d)?(?:(?:\??\.|::|->)[A-Za-z_]++)*+(?:[(\[<].*|[?!,;)}\]:]*+)|[(\[{<].*"
+    r"[&*!]?[A-Za-z_]++(?:\d\d)?(?>(?:(?:\??\.|::|->)[A-Za-z_]++)*)(?:[(\[<].*|[?!,;)}\]:]*+)|[(\[{<].*"
 )
 _MARK_OF_CODE = re.compile(r"[.(\[<{_,;)}]|^(?:str|[sS]tring|bytes|int|number|bool|boolean|any|text|await|new)$")
-_MORE_WORDS = re.compile(r"(?: [a-z]++){2,7}+(?=\r?\n|$)")
+_MORE_WORDS = re.compile(r"(?>(?: [a-z]++){2,7})(?=\r?\n|$)")
 _ONE_TOKEN = re.compile(r"[A-Za-z\d][\w!#+-]{7,}+")
 _REST_OF_HEADER = re.compile(r"""[^"'\n\\]++""")
 

@@ -17,15 +17,15 @@ _CONTENT = r"""(?mx) (?<=[A-Za-z\d]=)(?!=|\d{1,3}(?:\s|$))[^\n]++ | (?<=\w\ =\ )
     | ^(?P<name>[-+\d:\s]*+"?[\w.-]++"?:\ )(?:"[^"\n]*+",?|[^\s:]++)$
     | ^(?:[^\s:]++:){4}\S++$ | ^\w[^\s=:]{5,}+$     # a line of .pgpass, or of one word
     | ^(?P<place>\S*env\S*+\ line\ \d++:\ )[^\s:]++     # a value that the shell tried to run"""
-_STATEMENT = re.compile(r"""(?:[^\n;&"'\\]++|"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|["'])++""", re.S)
+_STATEMENT = re.compile(r"""(?>(?:[^\n;&"'\\]++|"(?>(?:[^"\\]++|\\.)*)"|'[^']*+'|\\.|["'])+)""", re.S)
 _TARGET = re.compile(r"""(?:>|\btee (?:-a )?) ?["']?([^\s"'<>|]++)""")
-_REPLACEMENT = re.compile(r"""["' ]s([/|#,@])(?:(?!\1).){0,300}+\1(?:\w++=)?((?:(?!\1).){1,500}+)\1""")
+_REPLACEMENT = re.compile(r"""["' ]s([/|#,@])(?>(?:(?!\1).){0,300})\1(?:\w++=)?((?>(?:(?!\1).){1,500}))\1""")
 _IN_PLACE = re.compile(r"\b(?:sed|perl) (?:-\w++ )?-\w?i")
 _QUOTED_SETTING = re.compile(r"""(?:["']|echo |\\n)[A-Z][A-Z\d_]*+=([^\s"'\\;]++)""")
 _CMDLET = re.compile(r"(?i)\b(?:set-content|add-content|out-file)\b")
 _QUOTED = re.compile(r"""'([^']++)'|"([^"]++)\"""")
-_PATCHED_FILE = re.compile(r"(?m)^(?:\*\*\* \w++ File:|\+\+\+) ([^\t\n]++).*+\n((?:(?!\+\+\+ )[-+ @].*+\n?)++)")
-_LEADING_NAME = re.compile(r"(?:\\n|\s)*+(?:export )?(?:\w++=)?")
+_PATCHED_FILE = re.compile(r"(?m)^(?:\*\*\* \w++ File:|\+\+\+) ([^\t\n]++).*+\n((?>(?:(?!\+\+\+ )[-+ @].*+\n?)+))")
+_LEADING_NAME = re.compile(r"(?>(?:\\n|\s)*)(?:export )?(?:\w++=)?")
 
 
 @lru_cache(maxsize=4096)

@@ -12,7 +12,7 @@ _SHORTEST_HEX = 24
 _AS_RUNS = bytes(ord("x") if chr(byte).isalnum() else ord(" ") for byte in range(256))
 _LONG_RUN = b"x" * 10
 # Most long runs are short words in camel case, which this shows at little cost.
-_WORDS = re.compile(rb"(?=[a-z]{0,14}+(?![a-z]))[a-z]*+(?:[A-Z](?=[a-z]{0,2}[aeiouy])[a-z]{2,14}+)*+")
+_WORDS = re.compile(rb"(?=[a-z]{0,14}+(?![a-z]))[a-z]*+(?>(?:[A-Z](?=[a-z]{0,2}[aeiouy])[a-z]{2,14}+)*)")
 _REST = re.compile(r"[A-Za-z0-9+/_-]*+")
 _PATH_PART = re.compile(r"[^/]++")
 _NAME_BEFORE = re.compile(r"""(?<![\w-])([\w-]++)\\?["']?( ?[:=] ?| )\\?["']?$""")

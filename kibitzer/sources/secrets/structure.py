@@ -20,7 +20,7 @@ Rule = Callable[[str, int, int], list[Span]]
 _URL_USER = re.compile(r"""(?P<user>[^\s:/@"']{0,200}+)(?::(?!\d{1,5}[/?])(?P<password>[^\s"']{1,200}))?@[\w$\[({]""")
 _TOKEN = re.compile(r"(?<![\w/.-])[\w.=+-]{19,4000}\w")
 _DSN_PASSWORD = re.compile(r"\w:([^\s:]++)$")
-_PRIVATE_KEY = re.compile(r"(?: BLOCK)?-----(?P<body>(?:[\w\s+/=:,\\]++|-(?!----))++)")
+_PRIVATE_KEY = re.compile(r"(?: BLOCK)?-----(?P<body>(?>(?:[\w\s+/=:,\\]++|-(?!----))+))")
 
 
 def structural_spans(text: str, as_ascii: bytes) -> list[Span]:

@@ -14,12 +14,12 @@ compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
 # `;` and `&` end a word only where a command or another field follows.
 VALUE = r"""(?x:
-    \\"(?P<escaped>(?:[^\\\n]|\\(?!"))++)
-  | \$?'(?P<single>(?:[^'\n]|'\\'')++)
-  | "(?P<double>(?:[^"\\\n]|\\.)++)
-  | (?P<bare>(?:[^\s"'`;&|\\] | \\[^"n\n] | [;&](?![\s&"']|$|[\w ]{1,30}=))++)
+    \\"(?P<escaped>(?>(?:[^\\\n]++|\\(?!"))+))
+  | \$?'(?P<single>(?>(?:[^'\n]++|'\\'')+))
+  | "(?P<double>(?>(?:[^"\\\n]++|\\.)+))
+  | (?P<bare>(?>(?:[^\s"'`;&|\\]++ | \\[^"n\n] | [;&](?![\s&"']|$|[\w ]{1,30}=))+))
 )"""
-PRINTED_VALUE = rf"""\b(?:echo|printf|yes) (?:-\w++ |["']%s(?:\\n)?["'] |%s )?+{VALUE}"""
+PRINTED_VALUE = rf"""\b(?:echo|printf|yes) (?>(?:-\w++ |["']%s(?:\\n)?["'] |%s )?){VALUE}"""
 _INNER_COMMAND = re.compile(r"\$\([\w./-]++ ")  # it runs, so it must stay for the call to be classified
 
 

@@ -20,7 +20,7 @@ _IMPORT = re.compile(
     rb"""(?x) \n (?:import|from|\}\ from|\#include|using|require\w*+|\ {0,4}(?:use|alias|mod)|const[^\n=]++=\ require)
     \b[^\n]*+"""
 )
-_PATCHED_FILE = re.compile(r"(?m)^\*\*\* Update File: (.+)\n((?:(?!\*\*\* \w+ File: ).*\n?)*+)")
+_PATCHED_FILE = re.compile(r"(?m)^\*\*\* Update File: (.+)\n((?>(?:(?!\*\*\* \w+ File: ).*\n?)*))")
 _MAX_HUNKS = 50
 _LAYOUT = b" \t\r\n\"',;()\\"
 
