@@ -29,11 +29,12 @@ def connect(**config: str) -> Connection:
     return connection
 
 
-def seal(connection: Connection) -> None:
+def seal(connection: Connection, keeps_allowed_paths: bool = False) -> None:
     """No file can be opened from here on. An attached store stays readable, since it is open already."""
-    connection.execute(
-        "SET enable_external_access = false; SET disabled_filesystems = 'LocalFileSystem';SET lock_configuration = true"
-    )
+    connection.execute("SET enable_external_access = false")
+    if not keeps_allowed_paths:  # DuckDB counts an attached store's file among them
+        connection.execute("SET disabled_filesystems = 'LocalFileSystem'")
+    connection.execute("SET lock_configuration = true")
 
 
 def literal(value: object) -> str:

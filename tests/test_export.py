@@ -201,3 +201,17 @@ def test_an_export_of_0_1_0_is_read_and_added_to(machine):
     machine.run("export", "out", "--with-text")
     assert commands_in(machine, "out") == ["a new one", *before]
     assert machine.rows("sql", query, "--from", "out") == [{"fix": "pip install pyyaml", "moments": ["after_turn"]}]
+
+
+def test_a_query_on_an_export_opens_no_other_file_and_cannot_change_it(machine):
+    Transcript().turn(bash("ls")).save(machine)
+    machine.run("import")
+    machine.run("export", "out")
+    before = {path: path.read_bytes() for path in (machine.project / "out").rglob("*.parquet")}
+    other, exported = machine.write("notes.txt", "private"), min(before)
+    for query in (f"FROM read_text('{other}')", f"COPY (SELECT 1) TO '{exported}' (USE_TMP_FILE false)"):
+        assert "open no files" in machine.run("sql", "--from", "out", query, code=1).stderr
+    readable = "SELECT unnest(current_setting('allowed_paths')) AS path"
+    assert all(row["path"].startswith(machine.env["TMPDIR"]) for row in machine.rows("sql", "--from", "out", readable))
+    assert {path: path.read_bytes() for path in before} == before
+    assert not list((machine.folder / "tmp").iterdir())

@@ -22,11 +22,11 @@ def calls_around(
         for number, row in enumerate(findings)
     ]
     nearby = store.execute(sql("store/calls_around"), {"places": json.dumps(places), "reach": reach}).fetchall()
-    rows = ", ".join(str(row_id) for _, row_id, _ in nearby) or "NULL"
-    calls = {call.pop("row_id"): call for call in fetch(store, sql_with("store/calls_by_row", rows=rows))}
+    keys = ", ".join(str(key) for _, key, _ in nearby) or "NULL"
+    calls = {call.pop("call_key"): call for call in fetch(store, sql_with("store/calls_by_key", keys=keys))}
     around: list[list[dict[str, Any]]] = [[] for _ in findings]
-    for number, row_id, is_anchor in nearby:
-        call = calls[row_id]
-        cut = {name: call[name] and call[name][:width] for name in ("subject", "error")}
-        around[number].append(call | cut | {"is_anchor": is_anchor})
+    for number, key, is_anchor in nearby:
+        if call := calls.get(key):
+            cut = {name: call[name] and call[name][:width] for name in ("subject", "error")}
+            around[number].append(call | cut | {"is_anchor": is_anchor})
     return around

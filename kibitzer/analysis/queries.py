@@ -47,7 +47,9 @@ def with_variables(text: str, variables: Mapping[str, object]) -> str:
 
 
 class QueryRunner:
-    def __init__(self, home: Home, connection: Connection, scope: Scope, by: str | None) -> None:
+    def __init__(
+        self, home: Home, connection: Connection, scope: Scope, by: str | None, is_on_exports: bool = False
+    ) -> None:
         self.connection = connection
         self.home = home
         self._made: set[str] = set()
@@ -60,7 +62,7 @@ class QueryRunner:
         }
         macros = (sql(f"macros/{name}") for name in ("helpers", "statistics", "habits", "projects", "reports"))
         connection.execute(with_variables("\n".join(macros), self.variables))
-        tables.seal(connection)
+        tables.seal(connection, keeps_allowed_paths=is_on_exports)
 
     def set_variables(self, variables: Mapping[str, object]) -> None:
         """In place of all that were set."""
@@ -176,7 +178,7 @@ def open_queries(
         exports.combined([Path(folder) for folder in from_exports]) if from_exports else current_store(home, notify)
     )
     with opened as connection:
-        yield QueryRunner(home, connection, scope, by)
+        yield QueryRunner(home, connection, scope, by, is_on_exports=bool(from_exports))
 
 
 @contextmanager

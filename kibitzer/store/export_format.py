@@ -1,5 +1,6 @@
 """What an export is: Parquet files by table and month, and a manifest that lists them."""
 
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -55,6 +56,12 @@ class Export:
                 f"{self.folder} lacks {min(missing)}; copy it whole, or export again to an empty folder"
             )
         return found if listed is None else listed
+
+    def copy_to(self, folder: Path) -> "Export":
+        for name in (MANIFEST, *self.files):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.folder / name, folder / name)
+        return Export(folder)
 
     def rows(self, table: str) -> str | None:
         """A query, if the export has any rows of the table."""

@@ -1,6 +1,6 @@
 """Reading several exports as one store."""
 
-import sys
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +14,7 @@ from kibitzer.engine.setup import frozen_setups
 from kibitzer.errors import KibitzerError
 from kibitzer.home import Home
 from kibitzer.store import pricing
-from kibitzer.store.database import MIGRATIONS, limit_memory
+from kibitzer.store.database import MIGRATIONS
 from kibitzer.store.export_format import MANIFEST, TABLES, Export
 from kibitzer.tables import Connection
 
@@ -25,6 +25,8 @@ _KEYS = {
     "marks": ("session_id, agent_id, suggestion_type, suggested_at, marked_at", "note IS NULL,"),
     "model_turns": ("turn_id", ""),
 }
+# These stay in their files, so that a query reads only the columns that it needs.
+_LARGE = ("tool_calls", "moments")
 
 
 @contextmanager
@@ -33,31 +35,27 @@ def combined(folders: Sequence[Path]) -> Iterator[Connection]:
     found = {manifest.parent.resolve() for folder in folders for manifest in _manifests(folder)}
     exports = sorted(map(Export, sorted(found)), key=lambda export: export.manifest.exported_at)
     with TemporaryDirectory(prefix="kibitzer-") as scratch, tables.connect() as connection:
-        limit_memory(connection, Path(scratch))
+        # DuckDB can write to any file that it may read, so queries are given copies.
+        copies = [export.copy_to(Path(scratch, str(number)).resolve()) for number, export in enumerate(exports)]
+        paths = [str(copy.folder / name) for copy in copies for name in copy.files]
+        connection.execute(f"SET allowed_paths = {tables.literal(paths)}")
+        connection.execute("\n".join(migration.read_text(encoding="utf-8") for migration in MIGRATIONS))
         try:
-            _create_store(connection, Path(scratch, "exports.duckdb"))
-            _load(connection, exports)
+            _load(connection, copies)
+            pricing.price_turns(connection, frozen_setups(Home.locate())(None, None).prices)
+            yield connection
         except duckdb.Error as error:
-            cure = "set TMPDIR to a folder with more room" if scratch in str(error) else "export it again"
-            raise KibitzerError(f"an export cannot be read ({str(error).splitlines()[0]}); {cure}") from None
-        connection.execute("RESET memory_limit; RESET threads")
-        pricing.price_turns(connection, frozen_setups(Home.locate())(None, None).prices)
-        yield connection
-
-
-def _create_store(connection: Connection, path: Path) -> None:
-    """In a file, since DuckDB compresses rows only as it writes them to one."""
-    connection.execute(f"ATTACH {tables.literal(str(path))} AS exports (RECOVERY_MODE 'no_wal_writes'); USE exports")
-    if sys.platform != "win32":
-        path.unlink()  # it stays open, and a kill leaves no text behind
-    connection.execute("\n".join(migration.read_text(encoding="utf-8") for migration in MIGRATIONS))
+            cause = str(error).splitlines()[0]
+            for export, copy in zip(exports, copies, strict=True):
+                cause = cause.replace(f"{copy.folder}{os.sep}", f"{export.folder}{os.sep}")
+            raise KibitzerError(f"an export cannot be read ({cause}); export it again") from None
 
 
 def _load(connection: Connection, exports: list[Export]) -> None:
     connection.execute(sql("store/project_labels"))
     for table in (*TABLES, "memories"):
         parts = [f"SELECT *, {n} AS export {rows}" for n, export in enumerate(exports) if (rows := export.rows(table))]
-        rows = " UNION ALL BY NAME ".join([f"SELECT *, 0 AS export FROM {table} WHERE false", *parts])
+        rows = " UNION ALL BY NAME ".join([f"SELECT *, 0 AS export FROM memory.main.{table} WHERE false", *parts])
         if table == "sessions":
             connection.execute(f"CREATE TEMP VIEW all_sessions AS {rows}; {sql('store/combine_exports')}")
         once = "SEMI JOIN fullest USING (session_id, export)"
@@ -65,13 +63,21 @@ def _load(connection: Connection, exports: list[Export]) -> None:
             once = "QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {} export DESC) = 1".format(*_KEYS[table])
         # An older export lacks the newer columns.
         columns = [
-            "one_name(given.project)" if name == "project" else f'coalesce("{name}", {default or "NULL"})'
-            for name, _, _, _, default, _ in connection.execute(f"DESCRIBE {table}").fetchall()
+            f'{_value(name, default)}::{kind} AS "{name}"'
+            for name, kind, _, _, default, _ in connection.execute(f"DESCRIBE {table}").fetchall()
         ]
-        connection.execute(f"INSERT INTO {table} SELECT {', '.join(columns)} FROM ({rows}) AS given {once}")
+        query = f"SELECT {', '.join(columns)} FROM ({rows}) AS given {once}"
+        if table in _LARGE:
+            connection.execute(f"CREATE TEMP VIEW {table} AS {query}")
+        else:
+            connection.execute(f"INSERT INTO {table} {query}")
     connection.execute(
         "UPDATE sessions SET label = fullest.label FROM fullest WHERE sessions.session_id = fullest.session_id"
     )
+
+
+def _value(column: str, default: str | None) -> str:
+    return "one_name(given.project)" if column == "project" else f'coalesce("{column}", {default or "NULL"})'
 
 
 def _manifests(folder: Path) -> list[Path]:

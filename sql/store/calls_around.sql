@@ -1,5 +1,5 @@
--- The row of each call within `reach` of each of `places`, in its thread.
-SELECT places.number, calls.rowid AS row_id, calls.sequence_number = places.anchor AS is_anchor
+-- The key of each call within `reach` of each of `places`, in its thread, whether or not it was made.
+SELECT number, hash(thread, sequence_number) AS call_key, sequence_number = anchor AS is_anchor
 FROM (
     SELECT
         given.number,
@@ -12,5 +12,4 @@ FROM (
         ) AS given
     )
 ) AS places
-JOIN tool_calls AS calls USING (thread, sequence_number)
-ORDER BY places.number, calls.sequence_number;
+ORDER BY number, sequence_number;

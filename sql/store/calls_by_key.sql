@@ -1,6 +1,6 @@
 -- Asked for by a list of constants, so that the text of other calls is never read.
 SELECT
-    rowid AS row_id,
+    hash(thread, sequence_number) AS call_key,
     session_id,
     agent_id,
     sequence_number,
@@ -11,4 +11,4 @@ SELECT
     CASE WHEN failed THEN coalesce(error_signature, error_class) END AS error,
     prompt
 FROM tool_calls
-WHERE rowid IN (${rows});
+WHERE call_key IN (${keys});
