@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ import msgspec
 
 MAX_TABLE_ROWS = 1000
 _PROSE_WIDTH = 16
+_GAP = "  "
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
@@ -96,46 +98,60 @@ def _markdown(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
 
 
 def _table(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
-    """In a narrow terminal, headings take a line a word. If that is not enough, each row becomes a block."""
-    from rich import box  # slow to import, and the other formats do without it
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from rich.cells import cell_len  # the other formats do without rich
 
     fetched = list(islice(rows, MAX_TABLE_ROWS + 1))
     shown = [[_cell(value) for value in row] for row in fetched[:MAX_TABLE_ROWS]]
     names = [_cell(name) for name in columns]
-    # Only prose wraps: ids and numbers stay whole.
-    is_prose = [any(" " in row[index] or len(row[index]) >= 40 for row in shown) for index in range(len(names))]
-    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    is_number = [any(type(row[index]) in (int, float) for row in fetched) for index in range(len(names))]
+    widths = [max(map(cell_len, column)) for column in zip(names, *shown, strict=True)]
+    whole_width = sum(widths) + len(_GAP) * (len(widths) - 1)
+
+    def line(cells: list[str]) -> str:
+        paddings = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        padded = zip(cells, paddings, is_number, strict=True)
+        return _GAP.join(padding + cell if right else cell + padding for cell, padding, right in padded).rstrip()
+
+    if sys.stdout.isatty() and whole_width > shutil.get_terminal_size().columns:
+        _wrapped_table(shown, names, is_number)
+    else:  # laying out a row with rich takes half a millisecond
+        click.echo("\n".join([click.style(line(names), bold=True), "─" * whole_width, *map(line, shown)]))
+    if len(fetched) > MAX_TABLE_ROWS:
+        note(f"Only the first {MAX_TABLE_ROWS:,} rows are shown; --format csv or json gives all.")
+
+
+def _wrapped_table(rows: list[list[str]], names: list[str], is_number: list[bool]) -> None:
+    """Prose wraps, and then headings take a line a word. If that is not enough, each row becomes a block."""
+    from rich import box  # slow to import
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    is_prose = [any(" " in row[index] or len(row[index]) >= 40 for row in rows) for index in range(len(names))]
+    console = Console()
 
     def fits(headings: list[str]) -> bool:
-        widths = (max(map(len, [*name.split("\n"), *(row[i] for row in shown)])) for i, name in enumerate(headings))
+        widths = (max(map(len, [*name.split("\n"), *(row[i] for row in rows)])) for i, name in enumerate(headings))
         needed = (_PROSE_WIDTH if wraps else width + 2 for width, wraps in zip(widths, is_prose, strict=True))
         return sum(needed) <= console.width
 
     if headings := next(filter(fits, [names, [name.replace("_", "_\n") for name in names]]), None):
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for index, name in enumerate(headings):
-            is_number = any(type(row[index]) in (int, float) for row in fetched)
-            table.add_column(
-                Text(name), justify="right" if is_number else "left", overflow="fold", no_wrap=not is_prose[index]
-            )
-        for row in shown:
+        for name, right, wraps in zip(headings, is_number, is_prose, strict=True):
+            table.add_column(Text(name), justify="right" if right else "left", overflow="fold", no_wrap=not wraps)
+        for row in rows:
             table.add_row(*map(Text, row))
     else:
         table = Table.grid(padding=(0, 2))
         table.add_column(style="dim", no_wrap=True)
         table.add_column(overflow="fold")
-        for row in shown:
+        for row in rows:
             for name, value in zip(names, row, strict=True):
                 table.add_row(Text(name), Text(value))
             table.add_row()
     with console.capture() as captured:
         console.print(table)
     sys.stdout.writelines(line.rstrip() + "\n" for line in captured.get().splitlines())
-    if len(fetched) > MAX_TABLE_ROWS:
-        note(f"Only the first {MAX_TABLE_ROWS:,} rows are shown; --format csv or json gives all.")
 
 
 def _cell(value: object) -> str:
