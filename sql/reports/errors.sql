@@ -34,9 +34,8 @@ wasted AS (
         SELECT
             thread, min(sequence_number) AS sequence_number,
             any_value(session_id) AS session_id, any_value(message_id) AS message_id
-        FROM tool_calls SEMI JOIN failures USING (thread, turn_number)
+        FROM failures ANTI JOIN (FROM tool_calls WHERE NOT failed) USING (thread, turn_number)
         GROUP BY thread, turn_number
-        HAVING bool_and(failed)
     )
     LEFT JOIN priced_turns USING (session_id, message_id)
 )
