@@ -115,7 +115,7 @@ def _table(rows: Iterable[list[Any]], columns: Sequence[str]) -> None:
     if sys.stdout.isatty() and whole_width > shutil.get_terminal_size().columns:
         _wrapped_table(shown, names, is_number)
     else:  # laying out a row with rich takes half a millisecond
-        click.echo("\n".join([click.style(line(names), bold=True), "─" * whole_width, *map(line, shown)]))
+        click.echo("\n".join([line(names), "─" * whole_width, *map(line, shown)]))
     if len(fetched) > MAX_TABLE_ROWS:
         note(f"Only the first {MAX_TABLE_ROWS:,} rows are shown; --format csv or json gives all.")
 
