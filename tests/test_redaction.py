@@ -96,6 +96,10 @@ def test_a_secret_in_output_is_removed(command, output):
     assert_no_part_is_left(failed, samples.ANY_PASSWORD)
 
 
+def test_a_secret_file_is_removed_from_the_output_of_a_command_that_is_also_given_text():
+    assert "marzipan" not in str(stored({"command": "cat .env; false", "text": "y"}, "Exit code 1\nMAPS=marzipan"))
+
+
 @pytest.mark.parametrize(("tool", "arguments"), samples.TOOLS)
 def test_a_secret_in_arguments_is_removed(tool, arguments):
     text = json.dumps(arguments)

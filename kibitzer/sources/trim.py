@@ -50,7 +50,7 @@ def trim_call(call: AnyCall, arguments: object, response: str) -> AnyCall:
         call.change = change_of(given)
     if call.change or "text" in given:
         _drop_secret_edit(call, given)
-    elif call.tool_response:
+    if call.tool_response and not call.change:
         call.tool_response = without_printed_secrets(call.tool_response, given)
     return call
 
