@@ -182,7 +182,7 @@ def _guarded_rows(runner: QueryRunner, text: str, path: Path) -> list[dict[str, 
             exit_with(f"{path} was set aside, since {reason}; run the command again")
 
     try:
-        with watchdog.limit(TIME_LIMIT_SECONDS, give_up):
+        with watchdog.guarded(TIME_LIMIT_SECONDS, give_up):
             return _rows(runner, checked.text)
     except Runaway as error:
         put_aside(runner.home, digest(text), reason := next(iter(reasons), str(error)))

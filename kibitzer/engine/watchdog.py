@@ -33,25 +33,18 @@ class Watchdog:
         threading.Thread(target=self._watch, daemon=True).start()
 
     @contextmanager
-    def limit(self, seconds: float, on_stuck: OnStuck) -> Iterator[None]:
+    def guarded(self, seconds: float, on_stuck: OnStuck) -> Iterator[Connection]:
         self._watched = time.process_time(), seconds, _peak_memory(), on_stuck
         try:
-            yield
+            yield self._connection
         except duckdb.InterruptException:
             raise Runaway(f"it ran for more than {seconds:g} s") from None
         except (duckdb.OutOfMemoryException, MemoryError):
             raise Runaway("it needed too much memory") from None
-        finally:
-            self._watched = None
-
-    @contextmanager
-    def guarded(self, seconds: float, on_stuck: OnStuck) -> Iterator[Connection]:
-        """With DuckDB's other errors made fit to show."""
-        try:
-            with self.limit(seconds, on_stuck):
-                yield self._connection
         except duckdb.Error as error:
             raise KibitzerError(brief(error)) from None
+        finally:
+            self._watched = None
 
     def close(self) -> None:
         self._closed.set()
