@@ -118,13 +118,16 @@ class Backtest:
 
     def find(self, progress: Progress) -> None:
         """Adds the raw hits of what is `wanted` to `hits`."""
-        calls = calls_per_chunk([part.compiled.find for part in self._wanted("wanted").values()])
+        wanted = tables.fetch_column(self.connection, "SELECT DISTINCT part FROM wanted")
+        calls = calls_per_chunk([part.compiled.find for part in self._working(wanted).values()])
         for done, total in self._sandbox.chunks("SELECT session_id FROM wanted", calls):
-            here = "wanted SEMI JOIN chunk USING (session_id)"
-            parts = self._wanted(here).values()
+            names = tables.fetch_column(
+                self.connection, "SELECT DISTINCT part FROM wanted SEMI JOIN chunk USING (session_id)"
+            )
+            parts = self._working(names).values()
             self._sandbox.load_for_finding([part.compiled.find for part in parts])
             self._recall(parts)
-            self._sandbox.workers.run([self._find(name, part) for name, part in self._wanted(here).items()])
+            self._sandbox.workers.run([self._find(name, part) for name, part in self._working(names).items()])
             progress(done, total)
 
     def findings(self) -> list[Row]:
@@ -185,10 +188,10 @@ class Backtest:
         self._parts.setdefault(self._names[key], _Part(rule, compiled)).situations.append(situation)
         return self._names[key]
 
-    def _wanted(self, among: str) -> dict[str, _Part]:
+    def _working(self, names: Iterable[str]) -> dict[str, _Part]:
         """Without the parts of patterns that have failed."""
-        names = tables.fetch_column(self.connection, f"SELECT DISTINCT part FROM {among} ORDER BY ALL")
-        return {name: self._parts[name] for name in names if self._parts[name].rule.pattern.id not in self.faults}
+        parts = {name: self._parts[name] for name in sorted(names)}
+        return {name: part for name, part in parts.items() if part.rule.pattern.id not in self.faults}
 
     def _recall(self, parts: Iterable[_Part]) -> None:
         readers: dict[Memory, list[str]] = defaultdict(list)

@@ -60,19 +60,22 @@ class Workers:
         self._all: list[Worker] = []
         self._idle: LifoQueue[Worker] = LifoQueue()
 
-    def run(self, jobs: Sequence[Job]) -> None:
-        """A job that fails stops only itself."""
+    def run(self, jobs: Sequence[Job]) -> list[Job]:
+        """Returns the jobs that went through. One that fails stops only itself."""
         count = min(CORES, len(jobs))
         while len(self._all) < count:
             self._all.append(worker := Worker(self._connection.cursor()))
             add_macros(worker.connection)
             self._idle.put(worker)
+        passed = []
         for job, error in zip(jobs, self._errors(jobs, count), strict=True):
             with job.blame.catching():
                 if isinstance(error, Runaway | duckdb.OutOfMemoryException) and count > 1:
                     self._run(job)  # alone, since the time or memory may have gone to another
                 elif error:
                     raise error
+                passed.append(job)
+        return passed
 
     def close(self) -> None:
         for worker in self._all:

@@ -107,7 +107,6 @@ def _work(store: Connection, setup_for: SetupFor, left_out: Collection[str]) -> 
 
 def _learnt(home: Home, sandbox: BulkSandbox, unread: dict[Memory, list[str]]) -> list[Row]:
     rows: list[Row] = []
-    failed: set[str] = set()
 
     def learn_chunk(memory: CompiledMemory, worker: Worker) -> None:
         file = memory.file
@@ -118,15 +117,15 @@ def _learnt(home: Home, sandbox: BulkSandbox, unread: dict[Memory, list[str]]) -
             row |= {"name": file.id, "digest": file.digest, "content": row["content"] and msgspec.Raw(row["content"])}
         rows.extend(found)
 
-    jobs = {}
+    jobs = []
     for memory in unread:
-        with (blame := _blame(home, f"memory {memory.id}", memory.digest, failed)).catching():
-            jobs[memory.digest] = Job(partial(learn_chunk, sandbox.compile_memory(memory)), blame)
+        with (blame := _blame(home, f"memory {memory.id}", memory.digest)).catching():
+            jobs.append(Job(partial(learn_chunk, sandbox.compile_memory(memory)), blame))
     tables.create(sandbox.connection, "unread", {"digest": "VARCHAR", "session_id": "VARCHAR"})
     pairs = [{"digest": memory.digest, "session_id": each} for memory, ids in unread.items() for each in ids]
     tables.insert(sandbox.connection, "unread", pairs)
     for _ in sandbox.chunks("SELECT session_id FROM unread", _CALLS_PER_CHUNK):
-        sandbox.workers.run([job for name, job in jobs.items() if name not in failed])
+        jobs = sandbox.workers.run(jobs)
     return rows
 
 
@@ -140,15 +139,14 @@ def _verdicts(home: Home, sandbox: BulkSandbox) -> list[Row]:
         place = row["session_id"], thread, row["moment_number"], row["sequence_number"]
         usable = None if digest(follow_up.query) in stopped else follow_up
         findings.append(Judged(*place, row["status"] == "trial", row["suggestion_type"], usable))
-    verdicts = judge(sandbox, findings, lambda name, text: _blame(home, f"follow query of {name}", digest(text), set()))
+    verdicts = judge(sandbox, findings, lambda name, text: _blame(home, f"follow query of {name}", digest(text)))
     return [row | msgspec.structs.asdict(verdict) for row, verdict in zip(stored, verdicts, strict=True)]
 
 
-def _blame(home: Home, what: str, text_digest: str, failed: set[str]) -> Blame:
+def _blame(home: Home, what: str, text_digest: str) -> Blame:
     """A query that runs away is set aside, or it would stop every later attempt to store its session."""
 
     def record(error: KibitzerError) -> None:
-        failed.add(text_digest)
         problems.record(home, what, error)
         if isinstance(error, Runaway):
             put_aside(home, text_digest, str(error))
