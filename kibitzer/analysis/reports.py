@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kibitzer import files
-from kibitzer.analysis.sql_folders import files_by_name, known_name
+from kibitzer.analysis.sql_folders import files_by_name, find_file
 from kibitzer.bundle import SQL
 from kibitzer.engine.header import read_header
 from kibitzer.errors import KibitzerError
@@ -44,4 +44,5 @@ def available(home: Home) -> dict[str, Report]:
 def find_report(home: Home, name: str) -> Report:
     if name.lower().endswith(".sql"):
         return Report(Path(name))
-    return available(home)[known_name(home, "reports", "report", name)]
+    _, path = find_file(home, "reports", "report", name)
+    return Report(path)

@@ -16,12 +16,12 @@ def files_by_name(home: Home, kind: str) -> dict[str, Path]:
     return _named([SQL, home.config, *of_project], kind)
 
 
-def known_name(home: Home, kind: str, noun: str, given: str) -> str:
-    """As people type it: `Lost-Cache`."""
+def find_file(home: Home, kind: str, noun: str, given: str) -> tuple[str, Path]:
+    """Its name and path, from a name as people type it: `Lost-Cache`."""
     name, known = given.strip().lower(), files_by_name(home, kind)
     for spelling in (name, name.replace("-", "_")):
         if spelling in known:
-            return spelling
+            return spelling, known[spelling]
     if name in _named(_project_folders(), kind):
         raise KibitzerError(f"{name} is this project's own; read it, then run `kibitzer patterns trust`")
     raise KibitzerError(unknown_name(noun, given, known))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kibitzer.analysis.sql_folders import files_by_name, known_name
+from kibitzer.analysis.sql_folders import find_file
 from kibitzer.cli.importing import import_new
 from kibitzer.cli.options import format_option, from_option, scope_options
 from kibitzer.cli.output import note, print_rows, printable
@@ -57,7 +57,7 @@ def audit(
         raise click.UsageError("PATHS are imported, so they do not go with --no-import or --from")
     if shows_sql and not finding:
         raise click.UsageError("--sql needs --finding NAME")
-    name = finding and known_name(home, "audit", "finding", finding)
+    name, path = find_file(home, "audit", "finding", finding) if finding else (None, None)
     if not (no_import or exports or shows_sql):
         _import(home, paths)
 
@@ -68,8 +68,8 @@ def audit(
     from kibitzer.cli.audit_screen import screen
     from kibitzer.store.scope import Scope
 
-    if name and shows_sql:
-        return click.echo(printable(files.read_text(files_by_name(home, "audit")[name])), nl=False)
+    if path and shows_sql:
+        return click.echo(printable(files.read_text(path)), nl=False)
     with open_queries(home, Scope(project, since, until), exports, notify=note) as runner:
         result = run_audit(runner, name)
     if name in result.broken:
