@@ -64,9 +64,10 @@ class SessionTranscripts:
 
     def _read(self, request: Request) -> None:
         """A file that was read before is read again: a subagent's last response is written after its last hook."""
+        event = request.event
         for path in request.transcripts:
             if path not in self._followers and path.is_file() and path.stat().st_size:
-                self._followers[path] = Follower(request.host.name, request.event.session_id, path)
+                self._followers[path] = Follower(request.host.name, event.session_id, path, event.payload.cwd)
         spare = [path for path in self._followers if path not in request.transcripts]
         for path in spare[: max(len(self._followers) - _MAX_FILES, 0)]:
             del self._followers[path]

@@ -41,8 +41,9 @@ class AskedCall:
 class Follower(Recorder):
     """It keeps only what hooks do not tell."""
 
-    def __init__(self, host: str, session_id: str, path: Path) -> None:
-        super().__init__()
+    def __init__(self, host: str, session_id: str, path: Path, cwd: str | None = None) -> None:
+        """With the hook's `cwd`, no reader has to search other transcripts for the folder."""
+        super().__init__(cwd=cwd)
         self.calls: dict[str, AskedCall] = {}
         self.latest: dict[str | None, Usage] = {}  # by agent: the response that measures its context
         self.replies: dict[str | None, str] = {}
