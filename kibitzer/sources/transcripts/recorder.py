@@ -29,7 +29,6 @@ _PROMPT_KEY_CHARS = 500
 _TICK = timedelta(microseconds=1)
 _MILLISECOND = timedelta(milliseconds=1)
 _UNIQUE_ID_CHARS = 16
-_ASKS_A_REMOTE = re.compile(r"git (?:push|pull|fetch|remote|config)")
 _COUNTER = re.compile(r"[A-Za-z_.:-]{1,80}[_.:-]0*\d{1,4}")
 
 
@@ -252,7 +251,7 @@ class Recorder:
         event.received_at = max(event.received_at, self.at)
         trim_call(call, opened.arguments, text)
         jobs.recognise(call, text)
-        if _ASKS_A_REMOTE.search(str(call.tool_input.get("command", ""))) and (url := remote_in(text)):
+        if url := remote_in(str(call.tool_input.get("command", "")), text):
             self.note_remote(url, event)
         if call.job or call.late_results:
             self._jobs[event.session_id].follow(call)

@@ -32,9 +32,10 @@ def repository_name(url: str) -> str:
     return url.rstrip("/").removesuffix(".git")
 
 
-def remote_in(output: str) -> str | None:
+def remote_in(command: str, output: str) -> str | None:
     """The address that a git command's output gives for the repository."""
-    found = re.search(vocabulary("outcomes")["output"]["remote"], output[-2000:])
+    rules = vocabulary("outcomes")["output"]
+    found = re.search(rules["asks_a_remote"], command) and re.search(rules["remote"], output[-2000:])
     return found[found.lastindex or 0] if found else None
 
 
