@@ -253,7 +253,7 @@ def test_tokens_and_times_are_known_live_and_import_adds_no_response(machine, dr
     [(context, duration)] = machine.sql("SELECT context_tokens, duration_ms FROM tool_calls WHERE sequence_number = 2")
     assert context == (420 if kind in ("claude", "copilot") else 100)
     # Codex gives its own figure, and starts its clock after the process: on a busy machine that is well under 1,000.
-    assert duration > 500
+    assert duration > 500 if kind == "codex" else duration >= 900
     machine.run("import")
     assert machine.sql(responses) == live
 
